@@ -1,0 +1,1 @@
+//! The pure step from executions to chosen views.

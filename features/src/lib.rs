@@ -1,0 +1,1 @@
+//! The workload window, and the candidate views drawn from it.

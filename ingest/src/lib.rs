@@ -1,0 +1,1 @@
+//! Turns event logs and Kafka messages into executions.

@@ -1,0 +1,1 @@
+//! Predicts size, build cost and saving from feature rows.

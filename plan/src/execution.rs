@@ -1,0 +1,65 @@
+//! One SQL execution as Spark reported it, before its plan is read.
+
+use serde::{Deserialize, Serialize};
+
+/// What makes an execution count once, by whichever route it arrives.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ExecutionKey {
+    pub app_id: String,
+    /// Empty where the cluster manager has no attempts.
+    pub attempt: String,
+    pub execution_id: i64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Succeeded,
+    Failed,
+    Unfinished,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Execution {
+    pub key: ExecutionKey,
+    /// The outermost execution, where this one ran inside another.
+    pub root_execution_id: Option<i64>,
+    pub spark_version: Option<String>,
+    /// A call site, a label or, now and then, the SQL text.
+    pub description: String,
+    pub start_ms: i64,
+    pub duration_ms: Option<u64>,
+    pub status: Status,
+    /// Executor run time, summed over the execution's tasks.
+    pub task_ms: f64,
+    pub plan: ReportedPlan,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum ReportedPlan {
+    /// From stock Spark's start event.
+    Physical {
+        text: String,
+        /// The starting plan's `sparkPlanInfo`, in pre-order.
+        operators: Vec<MeasuredOperator>,
+    },
+    /// From Precast's listener: the event's `plan` field, as JSON text.
+    Listener { json: String, views_used: Vec<String> },
+}
+
+/// An operator of the starting plan, with the metrics of the last plan that held it.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct MeasuredOperator {
+    /// Spark's `nodeName`.
+    pub name: String,
+    /// Spark's `simpleString`, which may be cut.
+    pub detail: String,
+    /// Positions of the children in the same list. Subqueries follow the inputs.
+    pub children: Vec<usize>,
+    /// Rows put out; `None` where the operator counts none or never ran to its end.
+    pub rows: Option<u64>,
+    /// For a scan, the size of the files read.
+    pub file_bytes: Option<u64>,
+    /// This operator's own part of the task time. An execution's parts add up to its total.
+    pub task_ms: f64,
+}

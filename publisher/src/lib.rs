@@ -1,0 +1,1 @@
+//! The store's formats: manifests, build records and checkpoints.

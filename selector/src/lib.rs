@@ -1,0 +1,1 @@
+//! Greedy choice of views under a budget.

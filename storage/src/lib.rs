@@ -1,0 +1,1 @@
+//! Object stores by URI, and chains of numbered files.
