@@ -1,0 +1,5 @@
+package io.precast
+
+private[precast] object BuiltFor {
+  val SparkLine: String = "4.1"
+}
