@@ -1,0 +1,68 @@
+package io.precast.rewrite
+
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+
+/** What the rewriter needs to know about tables and views. One instance serves one planning. */
+private[precast] trait ViewSource {
+
+  /**
+   * The identity of the table that a plan leaf reads, or why the leaf is not supported. Leaves of
+   * one identity must hold the same rows, unless [[View.unusable]] says otherwise. Leaves inside
+   * subqueries arrive fully optimized, so their partitions and nested columns may be pruned.
+   */
+  def tableOf(leaf: LogicalPlan): Either[String, String]
+
+  /** The views that read at least one of these tables. */
+  def viewsOver(tables: Set[String]): Seq[View]
+
+  /** The foreign keys that the user declared on a table. */
+  def foreignKeysOf(table: String): Seq[ForeignKey]
+}
+
+/** A materialized view. Only `name` and `tables` need be cheap: the rest is asked on demand. */
+private[precast] trait View {
+  def name: String
+
+  /** The identities of the tables that it reads. */
+  def tables: Set[String]
+
+  /** [[ViewDefinition.of]] its analyzed query. Costly to make, so keep it with the view. */
+  def definition: Either[String, ViewDefinition]
+
+  /** A scan of its data with new expression ids: the definition's columns, in the same order. */
+  def scan(): LogicalPlan
+
+  def bytes: Long
+
+  def rows: Long
+
+  /**
+   * Why it may not be used now (stale, disabled, other settings), if so. Asked only after a match.
+   *
+   * @param replaced
+   *   the query's own leaves that the view would stand in for. A table that the view joins along
+   *   a declared foreign key and the query does not read is absent, and must be fresh too.
+   */
+  def unusable(replaced: Seq[LogicalPlan]): Option[String]
+}
+
+/**
+ * A promise that each row whose `columns` are not NULL has exactly one row in `parent` with equal
+ * `parentColumns`, and, if `notNull`, that `columns` are never NULL.
+ */
+private[precast] final case class ForeignKey(
+    columns: Seq[String],
+    parent: String,
+    parentColumns: Seq[String],
+    notNull: Boolean
+)
+
+/** A row of EXPLAIN REWRITE. */
+private[precast] final case class Decision(view: String, used: Boolean, reason: String)
+
+/** The plan to run, which is the given one if `used` is empty, and a decision for each view. */
+private[precast] final case class Rewrite(
+    plan: LogicalPlan,
+    used: Seq[View],
+    decisions: Seq[Decision]
+)
