@@ -1,0 +1,196 @@
+//! Joins the events of one application into executions.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use precast_plan::{Execution, ExecutionKey, ReportedPlan, Status};
+use serde::{Deserialize, Serialize};
+
+use crate::event::{Event, ExecutionEnd, ExecutionStart, Task};
+use crate::measure::{Measurements, Stage, measure};
+
+/// Beyond this many, the oldest open execution is given up as unfinished.
+const MAX_OPEN_EXECUTIONS: usize = 10_000;
+/// Beyond this, an execution's oldest adaptive plans are dropped: later ones repeat them.
+const MAX_HELD_PLAN_BYTES: usize = 16 << 20;
+
+/// What a reader must know to resume in the middle of an application.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Context {
+    pub app_id: String,
+    pub attempt: String,
+    spark_version: Option<String>,
+    /// Runs of ended execution ids, first to last, so that a second delivery opens nothing.
+    ended: BTreeMap<i64, i64>,
+}
+
+impl Context {
+    pub(crate) fn new(app_id: &str, attempt: &str) -> Self {
+        Self { app_id: app_id.to_owned(), attempt: attempt.to_owned(), ..Self::default() }
+    }
+
+    fn has_ended(&self, id: i64) -> bool {
+        self.ended.range(..=id).next_back().is_some_and(|(_, &last)| id <= last)
+    }
+
+    fn record_end(&mut self, id: i64) {
+        let last = self.ended.remove(&id.saturating_add(1)).unwrap_or(id);
+        match self.ended.range_mut(..id).next_back() {
+            Some((_, end)) if *end == id - 1 => *end = last,
+            _ => _ = self.ended.insert(id, last),
+        }
+    }
+}
+
+/// An execution, and the position at which its first event was read.
+pub(crate) type Joined<P> = (Execution, P);
+
+struct Open<P> {
+    start: ExecutionStart,
+    position: P,
+    measurements: Measurements,
+    counted: HashSet<(i64, (i64, i64))>,
+}
+
+pub(crate) struct Application<P> {
+    pub context: Context,
+    open: BTreeMap<i64, Open<P>>,
+    execution_of_stage: HashMap<i64, i64>,
+}
+
+impl<P: Copy> Application<P> {
+    pub(crate) fn new(context: Context) -> Self {
+        Self { context, open: BTreeMap::new(), execution_of_stage: HashMap::new() }
+    }
+
+    /// Takes the next event and adds to `out` the executions that it completes.
+    /// An event that was applied before changes nothing.
+    pub(crate) fn apply(&mut self, event: Event, position: P, out: &mut Vec<Joined<P>>) {
+        match event {
+            Event::LogStart { spark_version } => self.context.spark_version = spark_version,
+            Event::ApplicationStart(start) => {
+                let app_id = start.app_id.unwrap_or_else(|| self.context.app_id.clone());
+                self.switch_to(app_id, start.attempt.unwrap_or_default(), out);
+            }
+            Event::ApplicationEnd => self.abandon(|_| true, out),
+            Event::ExecutionStart(start) => self.begin(start, position, out),
+            Event::PlanUpdate { execution_id, plan } => {
+                if let Some(open) = self.open.get_mut(&execution_id) {
+                    hold(&mut open.measurements.plan_updates, plan);
+                }
+            }
+            Event::DriverMetrics(metrics) => {
+                if let Some(open) = self.open.get_mut(&metrics.execution_id) {
+                    let values = metrics.accum_updates.into_iter();
+                    open.measurements.driver.extend(values.filter_map(|(id, v)| Some((id, u64::try_from(v).ok()?))));
+                }
+            }
+            Event::JobStart { execution_id, stages } => {
+                if let Some(open) = self.open.get_mut(&execution_id) {
+                    for stage in stages {
+                        open.measurements.stages.entry(stage).or_default();
+                        self.execution_of_stage.insert(stage, execution_id);
+                    }
+                }
+            }
+            Event::TaskSuccess(task) => self.count(task),
+            Event::StageEnd { stage, failed } => {
+                if let Some(open) = self.running(stage) {
+                    open.measurements.stages.entry(stage).or_default().end(failed);
+                }
+            }
+            Event::ExecutionEnd(end) => {
+                if let Some(open) = self.open.remove(&end.execution_id) {
+                    self.context.record_end(end.execution_id);
+                    out.push(self.close(open, Some(end)));
+                }
+            }
+            Event::Listener(execution) => out.push((*execution, position)),
+            Event::Unneeded => {}
+        }
+    }
+
+    /// Gives up, as unfinished, the open executions whose position passes `test`.
+    pub(crate) fn abandon(&mut self, test: impl Fn(P) -> bool, out: &mut Vec<Joined<P>>) {
+        let abandoned: Vec<_> = self.open.extract_if(.., |_, open| test(open.position)).collect();
+        out.extend(abandoned.into_iter().map(|(_, open)| self.close(open, None)));
+    }
+
+    pub(crate) fn open_positions(&self) -> impl Iterator<Item = P> {
+        self.open.values().map(|open| open.position)
+    }
+
+    fn switch_to(&mut self, app_id: String, attempt: String, out: &mut Vec<Joined<P>>) {
+        if (&app_id, &attempt) != (&self.context.app_id, &self.context.attempt) {
+            self.abandon(|_| true, out);
+            let spark_version = self.context.spark_version.take();
+            self.context = Context { app_id, attempt, spark_version, ended: BTreeMap::new() };
+        }
+    }
+
+    fn begin(&mut self, start: ExecutionStart, position: P, out: &mut Vec<Joined<P>>) {
+        let id = start.execution_id;
+        if self.context.has_ended(id) || self.open.contains_key(&id) {
+            return;
+        }
+        if self.open.len() >= MAX_OPEN_EXECUTIONS
+            && let Some((_, oldest)) = self.open.pop_first()
+        {
+            out.push(self.close(oldest, None));
+        }
+        self.open.insert(id, Open { start, position, measurements: Measurements::default(), counted: HashSet::new() });
+    }
+
+    fn running(&mut self, stage: i64) -> Option<&mut Open<P>> {
+        self.open.get_mut(self.execution_of_stage.get(&stage)?)
+    }
+
+    fn count(&mut self, task: Task) {
+        if let Some(open) = self.running(task.stage)
+            && open.counted.insert((task.stage, task.piece))
+        {
+            open.measurements.stages.entry(task.stage).or_default().add(&task);
+        }
+    }
+
+    fn close(&mut self, open: Open<P>, end: Option<ExecutionEnd>) -> Joined<P> {
+        let Open { start, position, measurements, .. } = open;
+        for stage in measurements.stages.keys() {
+            if self.execution_of_stage.get(stage) == Some(&start.execution_id) {
+                self.execution_of_stage.remove(stage);
+            }
+        }
+        let status = match &end {
+            None => Status::Unfinished,
+            Some(ExecutionEnd { error_message: Some(message), .. }) if !message.is_empty() => Status::Failed,
+            // Before Spark 3.4 the end event does not say, but the last stage does.
+            Some(ExecutionEnd { error_message: None, .. }) if measurements.last_stage_failed() => Status::Failed,
+            Some(_) => Status::Succeeded,
+        };
+        let execution = Execution {
+            key: ExecutionKey {
+                app_id: self.context.app_id.clone(),
+                attempt: self.context.attempt.clone(),
+                execution_id: start.execution_id,
+            },
+            root_execution_id: start.root_execution_id,
+            spark_version: self.context.spark_version.clone(),
+            description: start.description,
+            start_ms: start.time,
+            duration_ms: end.map(|end| u64::try_from(end.time.saturating_sub(start.time)).unwrap_or(0)),
+            status,
+            task_ms: measurements.stages.values().map(Stage::run_ms).fold(0.0, |sum, ms| sum + ms),
+            plan: ReportedPlan::Physical { text: start.plan_text, operators: measure(start.plan, &measurements) },
+        };
+        (execution, position)
+    }
+}
+
+fn hold(plans: &mut Vec<Vec<u8>>, plan: &[u8]) {
+    if plans.iter().any(|held| held == plan) {
+        return;
+    }
+    while !plans.is_empty() && plans.iter().map(Vec::len).sum::<usize>() + plan.len() > MAX_HELD_PLAN_BYTES {
+        plans.remove(0);
+    }
+    plans.push(plan.to_vec());
+}

@@ -1,0 +1,165 @@
+//! Gives each operator of the starting plan its rows and its part of the task time.
+//!
+//! Adaptive execution plans the query again after each stage, with new accumulators. The plans
+//! are read from the last one back, and only until every stage that ran has been found.
+
+mod identity;
+mod outline;
+mod time;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use precast_plan::MeasuredOperator;
+
+use crate::event::Task;
+use crate::plan_info::{self, Metric, Node};
+use outline::{Outline, Role};
+
+/// What was reported while one execution ran.
+#[derive(Default)]
+pub(crate) struct Measurements {
+    /// The JSON of each adaptive plan, oldest first.
+    pub plan_updates: Vec<Vec<u8>>,
+    pub stages: BTreeMap<i64, Stage>,
+    /// Values that the driver measured, by accumulator id.
+    pub driver: HashMap<i64, u64>,
+}
+
+impl Measurements {
+    pub(crate) fn last_stage_failed(&self) -> bool {
+        self.stages.values().rev().find_map(|stage| stage.completed) == Some(false)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Stage {
+    run_ms: u64,
+    /// Sums over the successful tasks, by accumulator id.
+    values: BTreeMap<i64, (Metric, u64)>,
+    /// `None` while it runs, or if it was skipped.
+    completed: Option<bool>,
+}
+
+impl Stage {
+    pub(crate) fn add(&mut self, task: &Task) {
+        self.run_ms = self.run_ms.saturating_add(task.run_ms);
+        for &(metric, id, update) in &task.updates {
+            let (_, sum) = self.values.entry(id).or_insert((metric, 0));
+            *sum = sum.saturating_add(update);
+        }
+    }
+
+    pub(crate) fn end(&mut self, failed: bool) {
+        self.completed = Some(!failed || self.completed == Some(true));
+    }
+
+    pub(crate) fn run_ms(&self) -> f64 {
+        self.run_ms as f64
+    }
+
+    fn row_counters(&self) -> impl Iterator<Item = i64> {
+        self.values.iter().filter(|(_, (metric, _))| *metric == Metric::Rows).map(|(&id, _)| id)
+    }
+}
+
+pub(crate) fn measure(start: Vec<Node>, measurements: &Measurements) -> Vec<MeasuredOperator> {
+    if start.is_empty() {
+        return Vec::new();
+    }
+    let start = Outline::of(start);
+    let mut operators = vec![MeasuredOperator::default(); start.nodes.len()];
+    let mut unplaced: Vec<&Stage> = measurements.stages.values().collect();
+
+    let mut updates = measurements.plan_updates.iter().rev().filter_map(|json| plan_info::parse(json));
+    let all_placed = updates.any(|nodes| {
+        let plan = Outline::of(nodes);
+        let counterparts = identity::counterparts(&plan, &start);
+        take_from(&plan, &counterparts, measurements, &mut unplaced, &mut operators);
+        unplaced.iter().all(|stage| stage.row_counters().next().is_none())
+    });
+    if !all_placed {
+        let themselves: Vec<_> = (0..operators.len()).map(Some).collect();
+        take_from(&start, &themselves, measurements, &mut unplaced, &mut operators);
+    }
+    operators[0].task_ms += unplaced.iter().map(|stage| stage.run_ms()).sum::<f64>();
+
+    copy_to_twins(&start, &mut operators);
+    for (operator, node) in operators.iter_mut().zip(start.nodes) {
+        (operator.name, operator.detail, operator.children) = (node.name, node.detail, node.children);
+    }
+    operators
+}
+
+/// Fills in what one plan knows and no later plan did.
+fn take_from(
+    plan: &Outline,
+    counterparts: &[Option<usize>],
+    measurements: &Measurements,
+    unplaced: &mut Vec<&Stage>,
+    operators: &mut [MeasuredOperator],
+) {
+    let rows = rows_of(plan, measurements);
+    for (at, node) in plan.nodes.iter().enumerate() {
+        let Some(operator) = counterparts[at].map(|own| &mut operators[own]) else { continue };
+        let file_bytes = node.accumulator(Metric::FileBytes).and_then(|id| measurements.driver.get(&id));
+        operator.file_bytes = operator.file_bytes.or(file_bytes.copied());
+        operator.rows = operator.rows.or(rows[at].filter(|_| !plan.cut_short[at]));
+    }
+
+    // An operator that the starting plan lacks was added to serve the one above it.
+    let mut payers: Vec<usize> = Vec::with_capacity(plan.nodes.len());
+    for (node, counterpart) in plan.nodes.iter().zip(counterparts) {
+        payers.push(counterpart.or(node.parent.map(|parent| payers[parent])).unwrap_or(0));
+    }
+    unplaced.retain(|stage| {
+        let parts = time::split(plan, stage);
+        for &(at, ms) in &parts {
+            operators[payers[at]].task_ms += ms;
+        }
+        parts.is_empty()
+    });
+}
+
+/// The rows of each operator that counts them and whose stage ran to its end.
+fn rows_of(plan: &Outline, measurements: &Measurements) -> Vec<Option<u64>> {
+    let mut counted = HashMap::new();
+    let mut finished = HashSet::new();
+    for stage in measurements.stages.values() {
+        if stage.completed == Some(true) && plan.holds(stage.row_counters()) {
+            for (id, &(_, value)) in &stage.values {
+                // A sort samples its input in a stage of its own, which counts the same rows again.
+                let most: &mut u64 = counted.entry(*id).or_default();
+                *most = value.max(*most);
+                finished.extend(plan.owners.get(id).map(|&owner| plan.fragments[owner]));
+            }
+        }
+    }
+    let rows = |node: &Node| {
+        let id = node.accumulator(Metric::Rows)?;
+        let owner = *plan.owners.get(&id)?;
+        // Tasks leave out the metrics that stayed at zero.
+        let zero = (finished.contains(&plan.fragments[owner]) && plan.roles[owner] != Role::Exchange).then_some(0);
+        counted.get(&id).or(measurements.driver.get(&id)).copied().or(zero)
+    };
+    plan.nodes.iter().map(rows).collect()
+}
+
+/// A subtree whose exchange was reused never ran, but an equal one did.
+fn copy_to_twins(start: &Outline, operators: &mut [MeasuredOperator]) {
+    let shapes = identity::shapes(start);
+    let mut measured = HashMap::new();
+    for (operator, shape) in operators.iter().zip(&shapes) {
+        if operator.rows.is_some() {
+            measured.entry(shape).or_insert((operator.rows, operator.file_bytes));
+        }
+    }
+    for ((operator, shape), node) in operators.iter_mut().zip(&shapes).zip(&start.nodes) {
+        if operator.rows.is_none()
+            && node.accumulator(Metric::Rows).is_some()
+            && let Some(&(rows, file_bytes)) = measured.get(shape)
+        {
+            operator.rows = rows;
+            operator.file_bytes = operator.file_bytes.or(file_bytes);
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Splits a stage's run time over the operators that ran in it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Stage;
+use super::outline::{Outline, Role};
+use crate::plan_info::Metric;
+
+/// Each operator's part, in milliseconds. Empty if the stage did not run this plan.
+///
+/// Spark times only scans, sorts, hash tables and shuffle writes by themselves, and an aggregate
+/// together with what feeds it. What those leave open is shared by rows handled.
+pub(super) fn split(plan: &Outline, stage: &Stage) -> Vec<(usize, f64)> {
+    // A scan keeps its accumulators from plan to plan, so one familiar id proves nothing.
+    if !stage.row_counters().all(|id| plan.owners.contains_key(&id)) && !ran_elsewhere_too(plan, stage) {
+        return Vec::new();
+    }
+    let fragments: BTreeSet<usize> =
+        stage.values.keys().filter_map(|id| Some(plan.fragments[*plan.owners.get(id)?])).collect();
+    let members: Vec<usize> = (0..plan.nodes.len()).filter(|&at| fragments.contains(&plan.fragments[at])).collect();
+    let value = |at: usize, metric| Some(stage.values.get(&plan.nodes[at].accumulator(metric)?)?.1 as f64);
+
+    let own = |at| value(at, Metric::OwnMillis).unwrap_or(0.0) + value(at, Metric::OwnNanos).unwrap_or(0.0) / 1e6;
+    let timed: f64 = members.iter().map(|&at| own(at)).sum();
+    let scale = if timed > stage.run_ms() { stage.run_ms() / timed } else { 1.0 };
+    let mut parts: BTreeMap<usize, f64> = members.iter().map(|&at| (at, own(at) * scale)).collect();
+    let mut left = (stage.run_ms() - timed).max(0.0);
+
+    let weights = weights(plan, &members, |at| value(at, Metric::Rows));
+    let mut settled = BTreeSet::new();
+    for &at in members.iter().rev() {
+        let Some(pipeline_ms) = value(at, Metric::PipelineMillis) else { continue };
+        let pipeline = pipeline(plan, at);
+        let given: f64 = pipeline.iter().filter_map(|at| parts.get(at)).sum();
+        let open: Vec<usize> = pipeline.into_iter().filter(|&at| settled.insert(at)).collect();
+        let ms = (pipeline_ms - given).clamp(0.0, left);
+        share(ms, &open, &weights, &mut parts);
+        left -= ms;
+    }
+    share(left, &members, &weights, &mut parts);
+    parts.into_iter().collect()
+}
+
+/// Whether the stage ran this plan and also operators that no plan shows, as when it fills a cache.
+fn ran_elsewhere_too(plan: &Outline, stage: &Stage) -> bool {
+    stage.values.keys().any(|id| plan.owners.get(id).is_some_and(|&owner| plan.roles[owner] != Role::Scan))
+}
+
+/// The operator and those beneath it in the same stage.
+fn pipeline(plan: &Outline, top: usize) -> Vec<usize> {
+    let mut found = vec![top];
+    let mut next = 0;
+    while let Some(&at) = found.get(next) {
+        found.extend(plan.inputs(at).filter(|&input| plan.fragments[input] == plan.fragments[top]));
+        next += 1;
+    }
+    found
+}
+
+fn weights(plan: &Outline, members: &[usize], rows: impl Fn(usize) -> Option<f64>) -> BTreeMap<usize, f64> {
+    let mut put_out = BTreeMap::new();
+    let mut weights = BTreeMap::new();
+    for &at in members.iter().rev() {
+        let taken_in: f64 = plan.inputs(at).filter_map(|input| put_out.get(&input)).sum();
+        let given = rows(at).unwrap_or(taken_in);
+        put_out.insert(at, given);
+        let cost_of_a_row = match plan.roles[at] {
+            Role::Wrapper | Role::Subquery => 0.0,
+            Role::Filter | Role::Project | Role::Limit => 0.2,
+            _ => 1.0,
+        };
+        weights.insert(at, cost_of_a_row * (1.0 + taken_in.max(given)));
+    }
+    weights
+}
+
+fn share(ms: f64, among: &[usize], weights: &BTreeMap<usize, f64>, parts: &mut BTreeMap<usize, f64>) {
+    let weight = |at| weights.get(at).copied().unwrap_or(0.0);
+    let total: f64 = among.iter().map(weight).sum();
+    for at in among {
+        let share = if total > 0.0 { weight(at) / total } else { 1.0 / among.len() as f64 };
+        *parts.entry(*at).or_default() += ms * share;
+    }
+}

@@ -1,0 +1,100 @@
+//! Spark's `sparkPlanInfo`: a tree of operators and the accumulators of their metrics.
+
+use crate::json::Cursor;
+
+/// The metrics that say how many rows an operator handled and how long it took.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Metric {
+    Rows,
+    FileBytes,
+    /// Milliseconds that the operator alone took.
+    OwnMillis,
+    OwnNanos,
+    /// Milliseconds of an aggregate together with the operators that feed it.
+    PipelineMillis,
+    /// Only shows that the operator ran.
+    Activity,
+}
+
+impl Metric {
+    pub(crate) fn named(name: &[u8]) -> Option<Self> {
+        Some(match name {
+            b"number of output rows" => Self::Rows,
+            b"size of files read" => Self::FileBytes,
+            b"scan time" | b"sort time" | b"time to build hash map" => Self::OwnMillis,
+            b"shuffle write time" => Self::OwnNanos,
+            b"time in aggregation build" => Self::PipelineMillis,
+            b"duration" | b"shuffle records written" => Self::Activity,
+            _ => return None,
+        })
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Node {
+    pub name: String,
+    pub detail: String,
+    pub parent: Option<usize>,
+    pub children: Vec<usize>,
+    /// Each with its accumulator id.
+    pub metrics: Vec<(Metric, i64)>,
+}
+
+impl Node {
+    pub(crate) fn accumulator(&self, metric: Metric) -> Option<i64> {
+        self.metrics.iter().find(|(m, _)| *m == metric).map(|&(_, id)| id)
+    }
+}
+
+/// Reads the tree at the start of `json` into pre-order, so parents come before children.
+pub(crate) fn parse(json: &[u8]) -> Option<Vec<Node>> {
+    let mut cursor = Cursor::new(json);
+    let mut nodes = vec![Node::default()];
+    let mut current = 0;
+    cursor.eat(b'{').then_some(())?;
+    loop {
+        let in_children = if cursor.eat(b'}') {
+            let Some(parent) = nodes[current].parent else { return Some(nodes) };
+            current = parent;
+            true
+        } else {
+            read_member(&mut cursor, &mut nodes[current])?
+        };
+        if in_children && !cursor.eat(b']') {
+            cursor.eat(b'{').then_some(())?;
+            let child = nodes.len();
+            nodes[current].children.push(child);
+            nodes.push(Node { parent: Some(current), ..Node::default() });
+            current = child;
+        }
+    }
+}
+
+/// Gives true if the member was `children`, whose list is left open.
+fn read_member(cursor: &mut Cursor, node: &mut Node) -> Option<bool> {
+    match cursor.raw_string()? {
+        b"nodeName" => node.name = cursor.string()?,
+        b"simpleString" => node.detail = cursor.string()?,
+        b"children" if cursor.eat(b'[') => return Some(true),
+        b"metrics" if cursor.eat(b'[') => {
+            while cursor.eat(b'{') {
+                node.metrics.extend(read_metric(cursor)?);
+            }
+            cursor.eat(b']').then_some(())?;
+        }
+        _ => cursor.skip_value()?,
+    }
+    Some(false)
+}
+
+fn read_metric(cursor: &mut Cursor) -> Option<Option<(Metric, i64)>> {
+    let (mut metric, mut id) = (None, None);
+    while !cursor.eat(b'}') {
+        match cursor.raw_string()? {
+            b"name" => metric = Metric::named(cursor.raw_string()?),
+            b"accumulatorId" => id = cursor.integer(),
+            _ => cursor.skip_value()?,
+        }
+    }
+    Some(metric.zip(id))
+}
