@@ -20,6 +20,7 @@
   <properties>
     <spark.line>3.5</spark.line>
     <spark.version>3.5.7</spark.version>
+    <spark.hive.version>${spark.version}</spark.hive.version>
     <scala.binary>2.12</scala.binary>
     <scala.version>2.12.18</scala.version>
     <java.release>8</java.release>
@@ -40,6 +41,8 @@
       <properties>
         <spark.line>4.1</spark.line>
         <spark.version>4.1.2</spark.version>
+        <!-- For tests only. Not every repository serves this module at 4.1.2. -->
+        <spark.hive.version>4.1.1</spark.hive.version>
         <scala.binary>2.13</scala.binary>
         <scala.version>2.13.17</scala.version>
         <java.release>17</java.release>
@@ -75,7 +78,7 @@
     <dependency>
       <groupId>org.apache.spark</groupId>
       <artifactId>spark-hive_${scala.binary}</artifactId>
-      <version>${spark.version}</version>
+      <version>${spark.hive.version}</version>
       <scope>test</scope>
     </dependency>
     <dependency>
