@@ -7,6 +7,7 @@ mod application;
 mod codec;
 mod event;
 mod json;
+mod kafka;
 mod lines;
 mod logs;
 mod measure;
@@ -14,6 +15,7 @@ mod plan_info;
 mod read;
 mod report;
 
+pub use kafka::{KafkaError, KafkaSettings, Progress, Shipper, TopicReader};
 pub use logs::{Inputs, Log, find_inputs};
 pub use read::{in_parallel, read_executions, read_log};
 pub use report::{Counts, Place, Problem, Report};

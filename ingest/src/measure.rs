@@ -57,6 +57,13 @@ impl Stage {
         self.run_ms as f64
     }
 
+    /// A scan keeps its accumulators from plan to plan, so scans alone prove nothing. Any other
+    /// operator does: a stage that fills a cache also runs operators that no plan shows.
+    fn ran(&self, plan: &Outline) -> bool {
+        self.row_counters().all(|id| plan.owners.contains_key(&id))
+            || self.values.keys().any(|id| plan.owners.get(id).is_some_and(|&at| plan.roles[at] != Role::Scan))
+    }
+
     fn row_counters(&self) -> impl Iterator<Item = i64> {
         self.values.iter().filter(|(_, (metric, _))| *metric == Metric::Rows).map(|(&id, _)| id)
     }
@@ -125,7 +132,7 @@ fn rows_of(plan: &Outline, measurements: &Measurements) -> Vec<Option<u64>> {
     let mut counted = HashMap::new();
     let mut finished = HashSet::new();
     for stage in measurements.stages.values() {
-        if stage.completed == Some(true) && plan.holds(stage.row_counters()) {
+        if stage.completed == Some(true) && stage.ran(plan) {
             for (id, &(_, value)) in &stage.values {
                 // A sort samples its input in a stage of its own, which counts the same rows again.
                 let most: &mut u64 = counted.entry(*id).or_default();

@@ -1,1 +1,29 @@
-//! The store's formats: manifests, build records and checkpoints.
+//! The store's formats: manifests, build records and checkpoints. See `docs/store.md`.
+
+mod builds;
+mod checkpoint;
+mod format;
+mod manifest;
+
+use precast_storage::{Chain, Location};
+
+pub use builds::{BuildRecord, Builds, SketchRecord};
+pub use checkpoint::Checkpoints;
+pub use format::StoreError;
+pub use manifest::{Choice, Manifest, Publication, WantedSketch, WantedView};
+
+/// The folder that the advisor and Spark share.
+pub struct Store {
+    root: Location,
+}
+
+impl Store {
+    /// Touches nothing: folders appear with their first file.
+    pub fn open(uri: &str) -> Result<Self, StoreError> {
+        Ok(Self { root: Location::parse(uri)? })
+    }
+
+    fn chain(&self, folder: &str, suffix: &'static str) -> Chain {
+        Chain::new(self.root.child(folder), suffix)
+    }
+}

@@ -94,8 +94,4 @@ impl Outline {
     pub(super) fn inputs(&self, at: usize) -> impl Iterator<Item = usize> {
         self.nodes[at].children.iter().copied().filter(|&child| self.roles[child] != Role::Subquery)
     }
-
-    pub(super) fn holds(&self, mut accumulators: impl Iterator<Item = i64>) -> bool {
-        accumulators.any(|id| self.owners.contains_key(&id))
-    }
 }

@@ -11,8 +11,7 @@ use crate::plan_info::Metric;
 /// Spark times only scans, sorts, hash tables and shuffle writes by themselves, and an aggregate
 /// together with what feeds it. What those leave open is shared by rows handled.
 pub(super) fn split(plan: &Outline, stage: &Stage) -> Vec<(usize, f64)> {
-    // A scan keeps its accumulators from plan to plan, so one familiar id proves nothing.
-    if !stage.row_counters().all(|id| plan.owners.contains_key(&id)) && !ran_elsewhere_too(plan, stage) {
+    if !stage.ran(plan) {
         return Vec::new();
     }
     let fragments: BTreeSet<usize> =
@@ -39,11 +38,6 @@ pub(super) fn split(plan: &Outline, stage: &Stage) -> Vec<(usize, f64)> {
     }
     share(left, &members, &weights, &mut parts);
     parts.into_iter().collect()
-}
-
-/// Whether the stage ran this plan and also operators that no plan shows, as when it fills a cache.
-fn ran_elsewhere_too(plan: &Outline, stage: &Stage) -> bool {
-    stage.values.keys().any(|id| plan.owners.get(id).is_some_and(|&owner| plan.roles[owner] != Role::Scan))
 }
 
 /// The operator and those beneath it in the same stage.

@@ -1,0 +1,179 @@
+//! Joins the messages of one partition, and knows from where it is safe to resume.
+
+use std::collections::BTreeMap;
+
+use precast_plan::Execution;
+use serde::{Deserialize, Serialize};
+
+use crate::application::{Application, Context, Joined};
+use crate::event::Event;
+use crate::lines::trim;
+use crate::report::{Place, Report};
+
+/// Applications with nothing open are forgotten beyond this many, the longest silent first.
+const MAX_IDLE_APPLICATIONS: usize = 5_000;
+
+pub(super) struct Message<'a> {
+    pub offset: i64,
+    pub timestamp_ms: i64,
+    pub key: &'a [u8],
+    pub attempt: &'a [u8],
+    pub payload: &'a [u8],
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Position {
+    offset: i64,
+    timestamp_ms: i64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Saved {
+    /// The first message to read again: the start of the oldest open execution, if there is one.
+    pub offset: i64,
+    applications: Vec<SavedApplication>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct SavedApplication {
+    key: (String, String),
+    last_offset: i64,
+    context: Context,
+}
+
+struct Tracked {
+    application: Application<Position>,
+    last_offset: i64,
+}
+
+pub(super) struct Partition {
+    number: i32,
+    pub next_offset: i64,
+    /// The broker's last word on where the partition ends.
+    pub end_offset: i64,
+    applications: BTreeMap<(String, String), Tracked>,
+}
+
+impl Partition {
+    pub(super) fn resume(number: i32, saved: Saved) -> Self {
+        let applications = saved.applications.into_iter().map(|SavedApplication { key, last_offset, context }| {
+            (key, Tracked { application: Application::new(context), last_offset })
+        });
+        Self { number, next_offset: saved.offset, end_offset: saved.offset, applications: applications.collect() }
+    }
+
+    pub(super) fn save(&self) -> Saved {
+        let applications = self.applications.iter().map(|(key, tracked)| SavedApplication {
+            key: key.clone(),
+            last_offset: tracked.last_offset,
+            context: tracked.application.context.clone(),
+        });
+        let offset = self.open_offsets().min().unwrap_or(self.next_offset);
+        Saved { offset, applications: applications.collect() }
+    }
+
+    pub(super) fn open_offsets(&self) -> impl Iterator<Item = i64> {
+        self.applications.values().flat_map(|tracked| tracked.application.open_positions()).map(|open| open.offset)
+    }
+
+    pub(super) fn accept(&mut self, message: &Message, report: &mut Report) -> Vec<(Execution, Place)> {
+        let &Message { offset, timestamp_ms, .. } = message;
+        self.next_offset = offset + 1;
+        let position = Position { offset, timestamp_ms };
+        let mut joined = Vec::new();
+        let line = trim(message.payload);
+        let event = (!line.is_empty()).then(|| report.parse(line, || self.place(position))).flatten();
+        match event {
+            None | Some(Event::Unneeded) => {}
+            Some(Event::Listener(execution)) => joined.push((*execution, position)),
+            Some(event) => {
+                let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+                let tracked = self.applications.entry((text(message.key), text(message.attempt))).or_insert_with_key(
+                    |(key, attempt)| Tracked {
+                        application: Application::new(Context::new(key, attempt)),
+                        last_offset: offset,
+                    },
+                );
+                tracked.last_offset = offset;
+                tracked.application.apply(event, position, &mut joined);
+            }
+        }
+        self.placed(joined)
+    }
+
+    /// Gives up the executions that started before `cutoff_ms`, and forgets idle applications.
+    pub(super) fn expire(&mut self, cutoff_ms: i64) -> Vec<(Execution, Place)> {
+        let mut joined = Vec::new();
+        let mut idle = Vec::new();
+        for (key, tracked) in &mut self.applications {
+            tracked.application.abandon(|start| start.timestamp_ms < cutoff_ms, &mut joined);
+            if tracked.application.open_positions().next().is_none() {
+                idle.push((tracked.last_offset, key.clone()));
+            }
+        }
+        idle.sort_unstable();
+        for (_, key) in idle.iter().rev().skip(MAX_IDLE_APPLICATIONS) {
+            self.applications.remove(key);
+        }
+        self.placed(joined)
+    }
+
+    fn place(&self, position: Position) -> Place {
+        Place::Offset { partition: self.number, offset: position.offset }
+    }
+
+    fn placed(&self, joined: Vec<Joined<Position>>) -> Vec<(Execution, Place)> {
+        joined.into_iter().map(|(execution, start)| (execution, self.place(start))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use precast_plan::Status;
+
+    use super::*;
+
+    fn start(id: i64) -> String {
+        format!(r#"{{"Event":"SparkListenerSQLExecutionStart","executionId":{id},"time":0}}"#)
+    }
+
+    fn end(id: i64) -> String {
+        format!(r#"{{"Event":"SparkListenerSQLExecutionEnd","executionId":{id},"time":1}}"#)
+    }
+
+    /// Reads on from where the partition stands, and gives the attempt and id of what ended.
+    fn read(partition: &mut Partition, topic: &[String]) -> Vec<(String, i64)> {
+        let unread = (0..).zip(topic).skip(partition.next_offset as usize);
+        let executions = unread.flat_map(|(offset, line)| {
+            let message = Message { offset, timestamp_ms: offset, key: b"app", attempt: b"", payload: line.as_bytes() };
+            partition.accept(&message, &mut Report::default())
+        });
+        executions.map(|(execution, _)| (execution.key.attempt, execution.key.execution_id)).collect()
+    }
+
+    #[test]
+    fn a_restart_after_any_message_gives_each_execution_once() {
+        let attempt = r#"{"Event":"SparkListenerApplicationStart","App ID":"app","App Attempt ID":"2"}"#.to_owned();
+        let once = [attempt, start(0), start(1), end(1), start(2), end(0), start(3), end(3), end(2)];
+        let topic = [once.clone(), once].concat();
+        for stop in 0..=topic.len() {
+            let mut before = Partition::resume(0, Saved::default());
+            let mut ended = read(&mut before, &topic[..stop]);
+            ended.extend(read(&mut Partition::resume(0, before.save()), &topic));
+            assert_eq!(ended, [1, 0, 3, 2].map(|id| ("2".to_owned(), id)), "stopped after {stop}");
+        }
+    }
+
+    #[test]
+    fn an_open_execution_holds_the_offset_until_it_is_given_up() {
+        let mut partition = Partition::resume(0, Saved::default());
+        read(&mut partition, &[start(0), end(0), start(1), start(2), end(2)]);
+        assert!(partition.expire(2).is_empty());
+        assert_eq!(partition.save().offset, 2);
+
+        let given_up = partition.expire(3);
+        assert_eq!(given_up[0].0.status, Status::Unfinished);
+        assert_eq!(given_up[0].1, Place::Offset { partition: 0, offset: 2 });
+        assert_eq!(partition.save().offset, 5);
+    }
+}

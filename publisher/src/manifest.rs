@@ -1,0 +1,102 @@
+//! Manifests: the views that should exist.
+
+use precast_storage::{Appended, Chain};
+use serde::{Deserialize, Serialize};
+
+use crate::Store;
+use crate::format::{Format, StoreError};
+
+const FORMAT: Format = Format { name: "precast.manifest", version: 1 };
+const KEPT_MANIFESTS: usize = 100;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub sequence: u64,
+    #[serde(default)]
+    pub epoch: u64,
+    #[serde(flatten)]
+    pub choice: Choice,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    pub as_of_ms: i64,
+    pub budget_bytes: u64,
+    pub max_views: usize,
+    pub views: Vec<WantedView>,
+    #[serde(default)]
+    pub reserves: Vec<WantedView>,
+    #[serde(default)]
+    pub sketches: Vec<WantedSketch>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct WantedView {
+    pub id: String,
+    pub sql: String,
+    pub tables: Vec<String>,
+    pub estimated_bytes: u64,
+    pub estimated_rows: u64,
+    pub estimated_build_ms: u64,
+    pub estimated_saving_ms: u64,
+    pub executions: usize,
+    #[serde(default)]
+    pub sort_by: Vec<String>,
+    #[serde(default)]
+    pub partition_by: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct WantedSketch {
+    pub id: String,
+    pub sql: String,
+}
+
+/// Each holds the number of the manifest that is now current.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Publication {
+    New(u64),
+    Unchanged(u64),
+}
+
+impl Choice {
+    /// Whether Spark would do the same for both. Estimates drift with every query and do not count.
+    fn asks_the_same_as(&self, other: &Self) -> bool {
+        fn orders(views: &[WantedView]) -> impl Iterator<Item = impl PartialEq> {
+            views.iter().map(|view| (&view.id, &view.sql, &view.sort_by, &view.partition_by))
+        }
+        (self.budget_bytes, self.max_views, &self.sketches) == (other.budget_bytes, other.max_views, &other.sketches)
+            && orders(&self.views).eq(orders(&other.views))
+            && orders(&self.reserves).eq(orders(&other.reserves))
+    }
+}
+
+impl Store {
+    pub fn manifest(&self) -> Result<Option<Manifest>, StoreError> {
+        let latest = FORMAT.latest::<Manifest>(&self.manifests())?;
+        Ok(latest.map(|(sequence, manifest)| Manifest { sequence, ..manifest }))
+    }
+
+    /// Writes the manifest that follows `current`, or fails if another publisher has done so.
+    pub fn publish(&self, current: Option<&Manifest>, choice: Choice) -> Result<Publication, StoreError> {
+        if let Some(current) = current.filter(|current| current.choice.asks_the_same_as(&choice)) {
+            return Ok(Publication::Unchanged(current.sequence));
+        }
+        let (sequence, epoch) = current.map_or((1, 0), |current| (current.sequence.saturating_add(1), current.epoch));
+        let chain = self.manifests();
+        let file = chain.location(sequence);
+        let manifest = Manifest { sequence, epoch, choice };
+        let json = serde_json::to_vec_pretty(&FORMAT.label(&manifest)).map_err(|e| FORMAT.damaged(&file, e))?;
+        if chain.append(sequence, json)? == Appended::Lost {
+            return Err(StoreError::Lost(file.to_string()));
+        }
+        if let Err(error) = chain.prune(KEPT_MANIFESTS) {
+            tracing::warn!(%error, "old manifests were not deleted");
+        }
+        Ok(Publication::New(sequence))
+    }
+
+    fn manifests(&self) -> Chain {
+        self.chain("manifests", ".json")
+    }
+}
