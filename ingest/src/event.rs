@@ -303,8 +303,6 @@ fn listener_execution(line: &[u8]) -> Result<Execution, String> {
         ));
     }
     let fields: Fields = from_json(line)?;
-    // A build's description is what marks it as one.
-    let sql = fields.sql.filter(|_| fields.plan.is_some());
     Ok(Execution {
         key: ExecutionKey {
             app_id: fields.app_id,
@@ -313,7 +311,7 @@ fn listener_execution(line: &[u8]) -> Result<Execution, String> {
         },
         root_execution_id: outer_execution(fields.root_execution_id, fields.execution_id),
         spark_version: fields.spark_version,
-        description: sql.or(fields.description).unwrap_or_default(),
+        description: fields.description.filter(|text| !text.is_empty()).or(fields.sql).unwrap_or_default(),
         start_ms: fields.start_ms,
         duration_ms: fields.duration_ms,
         status: fields.status,
