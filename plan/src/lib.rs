@@ -1,5 +1,41 @@
-//! The query model: executions, blocks, and whether a view answers a block.
+//! The query model: a measured execution and its select-project-join-group blocks.
+//!
+//! Blocks are read from Spark's plan text, from the listener's events and from SQL, and printed as
+//! Spark SQL. This crate does no I/O and knows no costs.
 
+mod block;
 mod execution;
+mod expr;
+mod fingerprint;
+mod functions;
+mod literal;
+mod logical;
+mod matching;
+mod normalize;
+mod physical;
+mod print;
+mod query;
+mod relation;
+mod site;
+mod sql;
 
+pub use block::{Block, Grouping, Input, JoinKind, MeasuredJoin, Output, Source, Table, case_conditions, case_results};
 pub use execution::{Execution, ExecutionKey, MeasuredOperator, ReportedPlan, Status};
+pub use expr::{Column, Expr, InputId, Op};
+pub use fingerprint::{Fingerprints, Labels, hash_pair, hash_text};
+pub use literal::{Kind, Literal};
+pub use matching::{Answer, Classes, Matcher, comparison, day_bucket_for};
+pub use query::Query;
+pub use site::Site;
+pub use sql::{Schema, SqlStatement, read_sql_file};
+
+/// Why some text gave no blocks, or a block no SQL.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unread(String);
+
+impl Unread {
+    pub(crate) fn new(reason: impl Into<String>) -> Unread {
+        Unread(reason.into())
+    }
+}

@@ -1,0 +1,251 @@
+//! Select-project-join-group blocks, and what was measured while they ran.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::expr::{Column, Expr, InputId, Op};
+use crate::fingerprint::Fingerprints;
+use crate::functions;
+use crate::literal::Kind;
+
+/// Reads as: the product of the inner inputs, then each other input joined on in turn, then the
+/// filters, the grouping and the outputs.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    pub inputs: Vec<Input>,
+    pub filters: Vec<Expr>,
+    pub grouping: Option<Grouping>,
+    pub outputs: Vec<Output>,
+    /// The joins in the order in which they ran.
+    pub joins: Vec<MeasuredJoin>,
+    /// Rows that reached the grouping, or the outputs where there is none.
+    pub joined_rows: Option<f64>,
+    pub rows: Option<f64>,
+    /// Task time of the block's own operators, its scans included and nested blocks not.
+    pub task_ms: f64,
+    pub fingerprints: Fingerprints,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Grouping {
+    pub keys: Vec<Expr>,
+    /// Positions in `keys`, for ROLLUP, CUBE and GROUPING SETS. Empty for a plain GROUP BY.
+    pub sets: Vec<Vec<usize>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Output {
+    pub name: Arc<str>,
+    pub expr: Expr,
+    pub fingerprints: Fingerprints,
+}
+
+impl Output {
+    pub fn new(name: &str, expr: Expr) -> Output {
+        Output { name: name.into(), expr, fingerprints: Fingerprints::default() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub id: InputId,
+    pub source: Source,
+    pub join: JoinKind,
+    /// Empty for an inner input, whose conditions are among the block's filters.
+    pub on: Vec<Expr>,
+    pub rows: Option<f64>,
+    /// Rows left by the filters on this input alone.
+    pub kept_rows: Option<f64>,
+    /// For a table, the time to scan it.
+    pub task_ms: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JoinKind {
+    Inner,
+    LeftOuter,
+    /// Only ever the second of a block's two joined inputs.
+    FullOuter,
+    Semi,
+    Anti,
+    /// Adds the column [`EXISTS_COLUMN`], for an EXISTS or IN beneath OR.
+    Exists,
+    /// A subquery that gives one value.
+    Scalar,
+}
+
+pub(crate) const EXISTS_COLUMN: &str = "#exists";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Table(Table),
+    Block(Arc<Block>),
+    /// UNION ALL. The branches name their outputs alike.
+    Union(Vec<Arc<Block>>),
+    /// An operator that was not understood, and what feeds it.
+    Opaque {
+        name: String,
+        below: Vec<Arc<Block>>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Table {
+    /// As SQL names it: `db.table`, or a format and a quoted path.
+    pub name: Arc<str>,
+    /// The columns seen; empty where SQL text came with no schema.
+    pub columns: BTreeMap<Arc<str>, Kind>,
+    pub bytes: Option<f64>,
+    /// Distinct counts from catalog statistics.
+    pub distinct: BTreeMap<Arc<str>, f64>,
+}
+
+impl Table {
+    pub(crate) fn new(name: &str, columns: impl IntoIterator<Item = (Arc<str>, Kind)>) -> Table {
+        let columns = columns.into_iter().collect();
+        Table { name: name.into(), columns, bytes: None, distinct: BTreeMap::new() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MeasuredJoin {
+    pub left: Vec<InputId>,
+    pub right: Vec<InputId>,
+    pub left_rows: Option<f64>,
+    pub right_rows: Option<f64>,
+    pub rows: Option<f64>,
+    /// With the shuffles and sorts that fed it.
+    pub task_ms: f64,
+}
+
+impl Source {
+    pub fn table(&self) -> Option<&Table> {
+        match self {
+            Source::Table(table) => Some(table),
+            _ => None,
+        }
+    }
+
+    pub fn blocks(&self) -> &[Arc<Block>] {
+        match self {
+            Source::Table(_) => &[],
+            Source::Block(block) => std::slice::from_ref(block),
+            Source::Union(below) | Source::Opaque { below, .. } => below,
+        }
+    }
+
+    pub(crate) fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
+        let blocks = match self {
+            Source::Table(_) => &mut [],
+            Source::Block(block) => std::slice::from_mut(block),
+            Source::Union(below) | Source::Opaque { below, .. } => below.as_mut_slice(),
+        };
+        blocks.iter_mut().map(Arc::make_mut)
+    }
+}
+
+impl Block {
+    pub fn input(&self, id: InputId) -> Option<&Input> {
+        self.inputs.iter().find(|input| input.id == id)
+    }
+
+    pub fn output(&self, name: &str) -> Option<&Output> {
+        self.outputs.iter().find(|output| &*output.name == name)
+    }
+
+    pub fn keys(&self) -> &[Expr] {
+        self.grouping.as_ref().map_or(&[], |grouping| &grouping.keys)
+    }
+
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        let conditions = self.inputs.iter().flat_map(|input| &input.on).chain(&self.filters);
+        conditions.chain(self.keys()).chain(self.outputs.iter().map(|output| &output.expr))
+    }
+
+    pub(crate) fn rewrite_exprs(&mut self, mut rewrite: impl FnMut(&Expr) -> Expr) {
+        let conditions = self.inputs.iter_mut().flat_map(|input| &mut input.on);
+        let keys = self.grouping.iter_mut().flat_map(|grouping| &mut grouping.keys);
+        let outputs = self.outputs.iter_mut().map(|output| &mut output.expr);
+        for expr in conditions.chain(&mut self.filters).chain(keys).chain(outputs) {
+            *expr = rewrite(expr);
+        }
+    }
+
+    pub fn aggregates(&self) -> BTreeSet<&Expr> {
+        self.outputs.iter().flat_map(|output| output.expr.aggregates()).collect()
+    }
+
+    pub fn has_window(&self) -> bool {
+        self.outputs.iter().any(|output| output.expr.any(&Expr::is_window))
+    }
+
+    /// This block and all beneath it, parents first.
+    pub fn descendants(&self) -> Vec<&Block> {
+        let mut found = vec![self];
+        let mut next = 0;
+        while let Some(&block) = found.get(next) {
+            let nested = block.inputs.iter().flat_map(|input| input.source.blocks());
+            found.extend(nested.map(|block| &**block));
+            next += 1;
+        }
+        found
+    }
+
+    /// The tables read here and beneath.
+    pub fn tables(&self) -> BTreeSet<&str> {
+        let inputs = self.descendants().into_iter().flat_map(|block| &block.inputs);
+        inputs.filter_map(|input| input.source.table()).map(|table| &*table.name).collect()
+    }
+
+    pub(crate) fn column_kind(&self, column: &Column) -> Kind {
+        match self.input(column.input).map(|input| &input.source) {
+            _ if &*column.name == EXISTS_COLUMN => Kind::Boolean,
+            Some(Source::Table(table)) => *table.columns.get(&column.name).unwrap_or(&Kind::Unknown),
+            Some(Source::Opaque { .. }) | None => Kind::Unknown,
+            Some(nested) => first_known(
+                nested
+                    .blocks()
+                    .iter()
+                    .filter_map(|block| block.output(&column.name).map(|output| block.kind_of(&output.expr))),
+            ),
+        }
+    }
+
+    pub fn kind_of(&self, expr: &Expr) -> Kind {
+        let (op, args) = match expr {
+            Expr::Column(column) => return self.column_kind(column),
+            Expr::Literal(literal) => return literal.kind(),
+            Expr::Apply(op, args) => (op, args),
+        };
+        let of_args = |count| first_known(args.iter().take(count).map(|arg| self.kind_of(arg)));
+        match op {
+            Op::Cast(name) => Kind::of_type(name),
+            Op::Opaque(_) => Kind::Unknown,
+            Op::Aggregate { name, .. } if name.starts_with("count") => Kind::Integer,
+            Op::Aggregate { .. } | Op::Window { .. } => of_args(1),
+            Op::Call(name) if &**name == "case" => first_known(case_results(args).map(|result| self.kind_of(result))),
+            Op::Call(name) => match functions::signature(name).map(|signature| signature.result) {
+                Some(Kind::Unknown) | None => of_args(args.len()),
+                Some(kind) => kind,
+            },
+        }
+    }
+}
+
+pub(crate) fn first_known(mut kinds: impl Iterator<Item = Kind>) -> Kind {
+    kinds.find(|kind| *kind != Kind::Unknown).unwrap_or(Kind::Unknown)
+}
+
+/// The THEN and ELSE parts among the arguments of a CASE.
+pub fn case_results(args: &[Expr]) -> impl Iterator<Item = &Expr> {
+    args.chunks(2).filter_map(<[Expr]>::last)
+}
+
+/// The WHEN parts among the arguments of a CASE.
+pub fn case_conditions(args: &[Expr]) -> impl Iterator<Item = &Expr> {
+    args.chunks_exact(2).map(|branch| &branch[0])
+}

@@ -1,0 +1,175 @@
+//! Constants, and the coarse types that tell how to read one.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// As much of a type as reading literals and guessing sizes needs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Boolean,
+    Integer,
+    Decimal,
+    Float,
+    String,
+    Date,
+    Timestamp,
+    /// Arrays, maps, structs and binary.
+    Nested,
+    Unknown,
+}
+
+impl Kind {
+    pub(crate) fn of_type(name: &str) -> Kind {
+        let name = name.trim().to_ascii_lowercase();
+        match name.split(['(', '<', ' ']).next().unwrap_or_default() {
+            "boolean" | "bool" => Kind::Boolean,
+            "tinyint" | "smallint" | "int" | "integer" | "bigint" | "long" | "short" | "byte" => Kind::Integer,
+            "decimal" | "numeric" | "dec" => Kind::Decimal,
+            "float" | "double" | "real" => Kind::Float,
+            "string" | "varchar" | "char" => Kind::String,
+            "date" => Kind::Date,
+            "timestamp" | "timestamp_ntz" | "timestamp_ltz" => Kind::Timestamp,
+            "array" | "map" | "struct" | "binary" | "variant" => Kind::Nested,
+            _ => Kind::Unknown,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Literal {
+    Null,
+    Boolean(bool),
+    /// As written, since trailing zeros set a decimal's scale.
+    Number(Arc<str>),
+    String(Arc<str>),
+    Date(Arc<str>),
+    Timestamp(Arc<str>),
+    /// Plan text has no quotes, so the type comes later, from what stands beside it.
+    Bare(Arc<str>),
+}
+
+impl Literal {
+    /// The constant as Spark would read it beside a value of `kind`.
+    pub(crate) fn beside(&self, kind: Kind) -> Literal {
+        match (self, kind) {
+            (Literal::Bare(text), _) if &**text == "null" => Literal::Null,
+            (Literal::Bare(text), Kind::String) => Literal::String(text.clone()),
+            (Literal::Bare(text), _) => Literal::guess(text),
+            (Literal::String(text), Kind::Date) => match days_since_epoch(text) {
+                Some(_) => Literal::Date(pad_date(text).into()),
+                None => self.clone(),
+            },
+            (Literal::String(text) | Literal::Date(text), Kind::Timestamp) => match days_since_epoch(text) {
+                Some(_) => Literal::Timestamp(format!("{} 00:00:00", pad_date(text)).into()),
+                None if is_timestamp(text) => Literal::Timestamp(text.clone()),
+                None => self.clone(),
+            },
+            _ => self.clone(),
+        }
+    }
+
+    fn guess(text: &Arc<str>) -> Literal {
+        match &**text {
+            "true" => Literal::Boolean(true),
+            "false" => Literal::Boolean(false),
+            _ if is_number(text) => Literal::Number(text.clone()),
+            _ if text.len() == 10 && days_since_epoch(text).is_some() => Literal::Date(text.clone()),
+            _ if is_timestamp(text) => Literal::Timestamp(text.clone()),
+            _ => Literal::String(text.clone()),
+        }
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        match self {
+            Literal::Null | Literal::Bare(_) => Kind::Unknown,
+            Literal::Boolean(_) => Kind::Boolean,
+            Literal::Number(text) if text.contains(['e', 'E']) => Kind::Float,
+            Literal::Number(text) if text.contains('.') => Kind::Decimal,
+            Literal::Number(_) => Kind::Integer,
+            Literal::String(_) => Kind::String,
+            Literal::Date(_) => Kind::Date,
+            Literal::Timestamp(_) => Kind::Timestamp,
+        }
+    }
+
+    /// `None` for NULL and for constants of different types.
+    pub(crate) fn compare(&self, other: &Literal) -> Option<Ordering> {
+        match (self, other) {
+            (Literal::Number(a), Literal::Number(b)) => match (a.parse::<i128>(), b.parse()) {
+                (Ok(a), Ok(b)) => Some(a.cmp(&b)),
+                _ => a.parse::<f64>().ok()?.partial_cmp(&b.parse().ok()?),
+            },
+            (Literal::Boolean(a), Literal::Boolean(b)) => Some(a.cmp(b)),
+            (Literal::String(a), Literal::String(b))
+            | (Literal::Date(a), Literal::Date(b))
+            | (Literal::Timestamp(a), Literal::Timestamp(b)) => Some(a.cmp(b)),
+            _ => None,
+        }
+    }
+
+    /// The position of a whole number or a date among its neighbours.
+    pub fn ordinal(&self) -> Option<i64> {
+        match self {
+            Literal::Number(text) => text.parse().ok(),
+            Literal::Date(text) => days_since_epoch(text),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_midnight(&self) -> bool {
+        matches!(self, Literal::Timestamp(text) if text.ends_with(" 00:00:00"))
+    }
+
+    pub(crate) fn to_sql(&self) -> String {
+        match self {
+            Literal::Null => "NULL".into(),
+            Literal::Boolean(value) => value.to_string(),
+            Literal::Number(text) => text.to_string(),
+            Literal::String(text) | Literal::Bare(text) => quote(text),
+            Literal::Date(text) => format!("DATE {}", quote(text)),
+            Literal::Timestamp(text) => format!("TIMESTAMP {}", quote(text)),
+        }
+    }
+}
+
+/// Spark substitutes `${…}` before it parses, also inside strings, so the brace is escaped too.
+fn quote(text: &str) -> String {
+    let escaped =
+        text.replace('\\', "\\\\").replace('\'', "\\'").replace('\n', "\\n").replace('\r', "\\r").replace("${", "$\\{");
+    format!("'{escaped}'")
+}
+
+pub(crate) fn is_number(text: &str) -> bool {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    digits.starts_with(|c: char| c.is_ascii_digit()) && digits.parse::<f64>().is_ok()
+}
+
+fn is_timestamp(text: &str) -> bool {
+    text.split_once(' ').is_some_and(|(date, time)| {
+        days_since_epoch(date).is_some()
+            && time.len() >= 8
+            && time.chars().all(|c| c.is_ascii_digit() || ":.".contains(c))
+    })
+}
+
+fn date_parts(text: &str) -> Option<(i64, i64, i64)> {
+    let mut parts = text.split('-').map(|part| part.parse::<u16>().ok());
+    let (year, month, day) = (parts.next()??, parts.next()??, parts.next()??);
+    let valid = parts.next().is_none() && (1..=12).contains(&month) && (1..=31).contains(&day);
+    valid.then_some((year.into(), month.into(), day.into()))
+}
+
+fn pad_date(text: &str) -> String {
+    date_parts(text).map_or_else(|| text.into(), |(y, m, d)| format!("{y:04}-{m:02}-{d:02}"))
+}
+
+fn days_since_epoch(text: &str) -> Option<i64> {
+    let (year, month, day) = date_parts(text)?;
+    // Years start in March here, which puts the leap day last.
+    let (year, month) = if month < 3 { (year - 1, month + 9) } else { (year, month - 3) };
+    Some(year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 719_469)
+}

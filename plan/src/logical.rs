@@ -1,0 +1,313 @@
+//! Reads the plan in an event of Precast's listener, whose format `docs/events.md` gives.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use crate::block::{Block, Grouping, JoinKind, Table};
+use crate::expr::{Expr, Op};
+use crate::literal::{Kind, Literal};
+use crate::print::{path_name, table_name};
+use crate::relation::{Expansion, Inputs, Relation, Slot};
+use crate::{Unread, functions, sql};
+
+const MAX_DEPTH: usize = 2000;
+
+#[derive(Deserialize)]
+struct Plan {
+    nodes: Vec<Node>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Node {
+    op: String,
+    inputs: Vec<usize>,
+    output: Vec<Attribute>,
+    rows: Option<f64>,
+    name: Option<String>,
+    name_parts: Option<Vec<String>>,
+    paths: Option<Vec<String>>,
+    format: Option<String>,
+    bytes: Option<f64>,
+    table_rows: Option<f64>,
+    kind: Option<String>,
+    condition: Option<Term>,
+    keys: Vec<Term>,
+    columns: Vec<Term>,
+    projections: Vec<Vec<Term>>,
+}
+
+#[derive(Deserialize)]
+struct Attribute {
+    id: u64,
+    name: String,
+    #[serde(rename = "type")]
+    data_type: String,
+    distinct: Option<f64>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Term {
+    col: Option<u64>,
+    lit: Option<String>,
+    cast: Option<Box<Term>>,
+    #[serde(rename = "type")]
+    data_type: Option<String>,
+    #[serde(rename = "fn")]
+    function: Option<String>,
+    args: Vec<Term>,
+    distinct: bool,
+    filter: Option<Box<Term>>,
+    window: Option<Box<Term>>,
+    partition: Vec<Term>,
+    order: Vec<SortKey>,
+    frame: Option<String>,
+    subquery: Option<usize>,
+    kind: Option<String>,
+    condition: Option<Box<Term>>,
+    opaque: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct SortKey {
+    expr: Term,
+    asc: bool,
+    nulls_first: bool,
+}
+
+pub(crate) fn read(json: &str) -> Result<Block, Unread> {
+    let plan: Option<Plan> =
+        serde_json::from_str(json).map_err(|error| Unread::new(format!("the event's plan is malformed: {error}")))?;
+    let nodes = plan.ok_or_else(|| Unread::new("the listener left the plan out"))?.nodes;
+    let mut root = nodes.len().checked_sub(1).ok_or_else(|| Unread::new("the event's plan is empty"))?;
+    while let ("sort" | "limit", &[input]) = (nodes[root].op.as_str(), &nodes[root].inputs[..]) {
+        if input >= root {
+            break;
+        }
+        root = input;
+    }
+    let mut reader = Reader { nodes: &nodes, inputs: Inputs::default(), visits: HashMap::new(), depth: 0 };
+    Ok(reader.relation(root)?.finish())
+}
+
+struct Reader<'a> {
+    nodes: &'a [Node],
+    inputs: Inputs,
+    visits: HashMap<usize, usize>,
+    depth: usize,
+}
+
+impl Node {
+    fn columns(&self) -> Vec<(u64, String)> {
+        self.output.iter().map(|attribute| (attribute.id, attribute.name.clone())).collect()
+    }
+
+    fn table(&self) -> Option<Table> {
+        let name = match (&self.name_parts, self.paths.as_deref(), &self.format) {
+            (Some(parts), _, _) => table_name(parts.iter().map(String::as_str)),
+            (_, Some([path]), Some(format)) => path_name(format, path)?,
+            _ => return None,
+        };
+        let key = |attribute: &Attribute| Arc::from(attribute.name.to_lowercase());
+        let table = Table::new(&name, self.output.iter().map(|a| (key(a), Kind::of_type(&a.data_type))));
+        let distinct = self.output.iter().filter_map(|a| Some((key(a), a.distinct?))).collect();
+        Some(Table { bytes: self.bytes, distinct, ..table })
+    }
+}
+
+impl Reader<'_> {
+    fn relation(&mut self, position: usize) -> Result<Relation, Unread> {
+        let node =
+            self.nodes.get(position).ok_or_else(|| Unread::new(format!("the event's plan has no node {position}")))?;
+        let visits = self.visits.entry(position).or_default();
+        *visits += 1;
+        self.depth += 1;
+        if *visits > 100 || self.depth > MAX_DEPTH {
+            return Err(Unread::new(format!("the event's plan is circular or over {MAX_DEPTH} operators deep")));
+        }
+        let mut relation = self.operator(node)?;
+        relation.measure(node.rows.or(node.table_rows), 0.0);
+        self.depth -= 1;
+        Ok(relation)
+    }
+
+    fn open(&mut self, position: usize) -> Result<Relation, Unread> {
+        let relation = self.relation(position)?;
+        Ok(self.inputs.open(relation))
+    }
+
+    fn operator(&mut self, node: &Node) -> Result<Relation, Unread> {
+        Ok(match (node.op.as_str(), &node.inputs[..], node.table()) {
+            ("scan", [], Some(table)) => self.inputs.scan(table, node.columns()),
+            ("sort", &[input], _) => self.relation(input)?,
+            ("filter", &[input], _) => {
+                let mut relation = self.open(input)?;
+                for condition in node.condition.iter().flat_map(conjuncts) {
+                    self.filter(&mut relation, condition)?;
+                }
+                relation
+            }
+            ("project", &[input], _) => {
+                let mut relation = self.relation(input)?;
+                relation.slots = self.slots(&mut relation, &node.output, &node.columns)?;
+                relation
+            }
+            ("window", &[input], _) => {
+                let mut relation = self.open(input)?;
+                let added = &node.output[node.output.len().saturating_sub(node.columns.len())..];
+                let slots = self.slots(&mut relation, added, &node.columns)?;
+                relation.slots.extend(slots);
+                relation
+            }
+            ("aggregate", &[input], _) => self.aggregate(node, input)?,
+            ("join", &[left, right], _) => self.join(node, [left, right])?,
+            (op, inputs, _) => {
+                let below = inputs.iter().map(|&input| self.relation(input)).collect::<Result<_, _>>()?;
+                match op {
+                    "union" => self.inputs.union(below),
+                    _ => self.inputs.opaque(node.name.as_deref().unwrap_or(op), below, node.columns()),
+                }
+            }
+        })
+    }
+
+    fn slots(&mut self, relation: &mut Relation, output: &[Attribute], terms: &[Term]) -> Result<Vec<Slot>, Unread> {
+        let exprs = self.exprs(relation, terms)?;
+        Ok(output.iter().zip(exprs).map(|(a, expr)| Slot { id: a.id, name: a.name.clone(), expr }).collect())
+    }
+
+    fn aggregate(&mut self, node: &Node, input: usize) -> Result<Relation, Unread> {
+        let expand = self.nodes.get(input).filter(|below| below.op == "expand" && below.inputs.len() == 1);
+        let mut relation = self.open(expand.map_or(input, |expand| expand.inputs[0]))?;
+        let mut expansion = None;
+        if let Some(expand) = expand {
+            let repeats = expand.projections.iter().map(|terms| self.exprs(&mut relation, terms));
+            let repeats: Vec<Vec<Expr>> = repeats.collect::<Result<_, _>>()?;
+            expansion = Some(Expansion::apply(&mut relation, &repeats, expand.columns()));
+        }
+        let keys = self.exprs(&mut relation, &node.keys)?;
+        let slots = self.slots(&mut relation, &node.output, &node.columns)?;
+        relation.group(Grouping::of(keys, expansion), slots);
+        Ok(relation)
+    }
+
+    fn join(&mut self, node: &Node, [left, right]: [usize; 2]) -> Result<Relation, Unread> {
+        let (left, right) = (self.relation(left)?, self.relation(right)?);
+        let (kind, left, right) = match node.kind.as_deref().unwrap_or_default() {
+            "inner" | "cross" => (JoinKind::Inner, left, right),
+            "left_outer" => (JoinKind::LeftOuter, left, right),
+            "right_outer" => (JoinKind::LeftOuter, right, left),
+            "full_outer" => (JoinKind::FullOuter, left, right),
+            "left_semi" => (JoinKind::Semi, left, right),
+            "left_anti" => (JoinKind::Anti, left, right),
+            _ => return Ok(self.inputs.opaque("Join", vec![left, right], node.columns())),
+        };
+        let mut left = self.inputs.join_side(left, kind, false);
+        let right = self.inputs.join_side(right, kind, true);
+        let on = self.condition(&mut left, &right, node.condition.as_ref())?;
+        left.join(right, kind, on, (node.rows, 0.0));
+        left.slots.sort_by_key(|slot| node.output.iter().position(|attribute| attribute.id == slot.id));
+        Ok(left)
+    }
+
+    fn condition(&mut self, left: &mut Relation, right: &Relation, term: Option<&Term>) -> Result<Vec<Expr>, Unread> {
+        let own = left.slots.len();
+        left.slots.extend(right.slots.iter().cloned());
+        let condition = term.map(|term| self.expr(left, term)).transpose()?;
+        left.slots.truncate(own);
+        Ok(condition.map(Expr::into_conjuncts).unwrap_or_default())
+    }
+
+    /// IN and EXISTS are still expressions here, and become the joins that Spark makes of them.
+    fn filter(&mut self, relation: &mut Relation, condition: &Term) -> Result<(), Unread> {
+        let tests = |term: &Term, kinds: &[&str]| {
+            term.subquery.is_some() && kinds.contains(&term.kind.as_deref().unwrap_or_default())
+        };
+        match (condition.function.as_deref(), &condition.args[..]) {
+            _ if tests(condition, &["exists", "in"]) => self.join_subquery(relation, condition, JoinKind::Semi),
+            (Some("not"), [negated]) if tests(negated, &["exists"]) => {
+                self.join_subquery(relation, negated, JoinKind::Anti)
+            }
+            _ => self.expr(relation, condition).map(|condition| relation.filter(condition)),
+        }
+    }
+
+    fn join_subquery(&mut self, relation: &mut Relation, term: &Term, kind: JoinKind) -> Result<(), Unread> {
+        let subquery = self.relation(term.subquery.unwrap_or(usize::MAX))?;
+        let subquery = self.inputs.nest(subquery);
+        let values = self.exprs(relation, &term.args)?;
+        let mut on = self.condition(relation, &subquery, term.condition.as_deref())?;
+        on.extend(
+            values
+                .into_iter()
+                .zip(&subquery.slots)
+                .map(|(value, slot)| Expr::call("=", vec![value, slot.expr.clone()])),
+        );
+        relation.join(subquery, kind, on, (None, 0.0));
+        Ok(())
+    }
+
+    fn exprs<'t>(
+        &mut self,
+        relation: &mut Relation,
+        terms: impl IntoIterator<Item = &'t Term>,
+    ) -> Result<Vec<Expr>, Unread> {
+        terms.into_iter().map(|term| self.expr(relation, term)).collect()
+    }
+
+    fn expr(&mut self, relation: &mut Relation, term: &Term) -> Result<Expr, Unread> {
+        Ok(match term {
+            Term { col: Some(id), .. } => match relation.slots.iter().find(|slot| slot.id == *id) {
+                Some(slot) => slot.expr.clone(),
+                None => Expr::opaque("unknown column", Vec::new()),
+            },
+            Term { lit: Some(text), .. } => sql::read_literal(text),
+            Term { cast: Some(value), data_type: Some(target), .. } => {
+                Expr::Apply(Op::Cast(target.as_str().into()), vec![self.expr(relation, value)?])
+            }
+            Term { function: Some(name), .. } => {
+                let call = functions::apply(name, self.exprs(relation, &term.args)?);
+                let filter = term.filter.as_ref().map(|filter| self.expr(relation, filter)).transpose()?;
+                if term.distinct || filter.is_some() {
+                    functions::qualify_aggregate(call, term.distinct, filter)
+                } else {
+                    call
+                }
+            }
+            Term { window: Some(function), .. } => {
+                let operands =
+                    std::iter::once(&**function).chain(&term.partition).chain(term.order.iter().map(|key| &key.expr));
+                let order = term.order.iter().map(|key| functions::sort_order(key.asc, key.nulls_first)).collect();
+                functions::window(self.exprs(relation, operands)?, order, term.frame.as_deref().unwrap_or_default())
+            }
+            Term { subquery: Some(_), .. } if term.kind.as_deref() != Some("scalar") => {
+                self.join_subquery(relation, term, JoinKind::Exists)?;
+                relation.exists()
+            }
+            Term { subquery: Some(position), condition: None, .. } => {
+                let subquery = self.relation(*position)?;
+                self.inputs.scalar(&mut relation.block, subquery)
+            }
+            Term { subquery: Some(_), .. } => {
+                let own = relation.slots.len();
+                self.join_subquery(relation, term, JoinKind::LeftOuter)?;
+                let value = relation.slots.drain(own..).next();
+                value.map_or(Expr::Literal(Literal::Null), |slot| slot.expr)
+            }
+            _ => {
+                let name = term.opaque.as_deref().unwrap_or("unknown").to_lowercase();
+                Expr::opaque(&name, self.exprs(relation, &term.args)?)
+            }
+        })
+    }
+}
+
+fn conjuncts(term: &Term) -> &[Term] {
+    match term.function.as_deref() {
+        Some("and") => &term.args,
+        _ => std::slice::from_ref(term),
+    }
+}

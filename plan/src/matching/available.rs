@@ -1,0 +1,100 @@
+//! What can be computed from a view's columns and from the inputs joined back onto it.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use super::implication::comparison;
+use crate::block::{case_conditions, case_results};
+use crate::expr::{Column, Expr, Op};
+use crate::literal::Literal;
+
+pub(super) struct Available<'a> {
+    stored: Vec<Expr>,
+    joined_back: &'a dyn Fn(&Column) -> bool,
+    /// The view is grouped, and these are the query's own groups.
+    pub same_groups: bool,
+    pub grouped: bool,
+    read: RefCell<BTreeSet<usize>>,
+}
+
+impl<'a> Available<'a> {
+    pub fn new(stored: Vec<Expr>, joined_back: &'a dyn Fn(&Column) -> bool, grouped: bool, same_groups: bool) -> Self {
+        Available { stored, joined_back, same_groups, grouped, read: RefCell::default() }
+    }
+
+    pub fn columns_read(&self) -> usize {
+        self.read.borrow().len()
+    }
+
+    fn stores(&self, expr: &Expr) -> bool {
+        let position = self.stored.iter().position(|stored| stored == expr);
+        self.read.borrow_mut().extend(position);
+        position.is_some()
+    }
+
+    pub fn computes(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Literal(_) => true,
+            Expr::Column(column) => self.stores(expr) || (self.joined_back)(column),
+            Expr::Apply(Op::Aggregate { .. }, _) if self.grouped => self.rolls_up(expr),
+            Expr::Apply(Op::Window { .. }, args) if !self.stores(expr) => {
+                let operands = args.iter().take(1).flat_map(Expr::args).chain(args.iter().skip(1));
+                operands.into_iter().all(|operand| self.computes(operand))
+            }
+            Expr::Apply(_, args) => {
+                self.stores(expr)
+                    || args.iter().all(|arg| self.computes(arg))
+                    || day_bucket_for(expr).is_some_and(|bucket| self.stores(&bucket))
+            }
+        }
+    }
+
+    fn rolls_up(&self, aggregate: &Expr) -> bool {
+        let Expr::Apply(Op::Aggregate { name, distinct, filtered }, args) = aggregate else { return false };
+        let adds_up = !distinct && matches!(&**name, "sum" | "count" | "min" | "max");
+        if (self.same_groups || adds_up) && self.stores(aggregate) {
+            return true;
+        }
+        let over = |name: &str, args: &[Expr]| {
+            Expr::Apply(Op::Aggregate { name: name.into(), distinct: *distinct, filtered: false }, args.to_vec())
+        };
+        let computed = || args.iter().all(|arg| self.computes(arg));
+        match (&**name, args.as_slice()) {
+            (_, [args @ .., filter]) if *filtered => self.computes(filter) && self.rolls_up(&over(name, args)),
+            _ if aggregate.ignores_duplicates() && computed() => true,
+            _ if *distinct => false,
+            ("avg", _) => self.rolls_up(&over("sum", args)) && self.rolls_up(&over("count", args)),
+            ("sum" | "count" | "count_if", _) if computed() => self.stores(&Expr::count_rows()),
+            ("sum" | "count" | "min" | "max", [arg]) => arg.as_call().is_some_and(|(function, branches)| {
+                let rolls_up = |result: &Expr| {
+                    result.literal() == Some(&Literal::Null) || self.rolls_up(&over(name, std::slice::from_ref(result)))
+                };
+                function == "case"
+                    && case_conditions(branches).all(|c| self.computes(c))
+                    && case_results(branches).all(rolls_up)
+            }),
+            _ => false,
+        }
+    }
+}
+
+impl Expr {
+    /// Whether this is an aggregate that repeated rows cannot change.
+    pub fn ignores_duplicates(&self) -> bool {
+        matches!(self, Expr::Apply(Op::Aggregate { name, distinct, .. }, _) if *distinct || matches!(&**name, "min" | "max"))
+    }
+}
+
+/// `date_trunc('day', t)`, where `expr` needs no more of the timestamp `t` than its day.
+pub fn day_bucket_for(expr: &Expr) -> Option<Expr> {
+    let timestamp = match (expr.as_call(), comparison(expr)) {
+        (Some(("date_trunc", [Expr::Literal(Literal::String(unit)), timestamp])), _) => {
+            matches!(&**unit, "day" | "week" | "month" | "quarter" | "year").then_some(timestamp)?
+        }
+        (_, Some((">=" | "<", timestamp, bounds))) => {
+            bounds.iter().all(|bound| bound.is_midnight()).then_some(timestamp)?
+        }
+        _ => return None,
+    };
+    Some(Expr::call("date_trunc", vec![Expr::Literal(Literal::String("day".into())), timestamp.clone()]))
+}

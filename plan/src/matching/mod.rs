@@ -1,0 +1,175 @@
+//! Predicts whether a view answers a block, after Goldstein and Larson (SIGMOD 2001).
+//!
+//! This only steers the choice of views. The rewriter proves each match again on Spark's own plan.
+
+mod available;
+mod classes;
+mod implication;
+
+use std::collections::BTreeSet;
+
+use self::available::Available;
+pub use self::available::day_bucket_for;
+pub use self::classes::Classes;
+pub use self::implication::comparison;
+use self::implication::implies;
+use crate::block::{Block, Input, JoinKind};
+use crate::expr::{Column, Expr, InputId};
+
+/// Bounds the search where a table is read many times.
+const MAX_PAIRINGS: usize = 64;
+
+/// One way for a view to stand in for some of a block's inputs.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Answer {
+    pub covered: Vec<InputId>,
+    /// The view's rows are already the block's groups.
+    pub same_groups: bool,
+    pub columns_read: usize,
+}
+
+/// A block made ready to be matched against many views.
+pub struct Matcher<'a> {
+    block: &'a Block,
+    identities: Vec<u64>,
+    classes: Classes,
+    /// The filters other than column equalities. These and the rest are canonical.
+    residuals: Vec<Expr>,
+    keys: BTreeSet<Expr>,
+    outputs: Vec<Expr>,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(block: &'a Block) -> Matcher<'a> {
+        let classes = Classes::of(&block.filters);
+        let residuals = block.filters.iter().filter(|filter| filter.as_column_equality().is_none());
+        Matcher {
+            block,
+            identities: block.inputs.iter().map(|input| input.source.identity()).collect(),
+            residuals: residuals.map(|filter| classes.canonical(filter)).collect(),
+            keys: block.keys().iter().map(|key| classes.canonical(key)).collect(),
+            outputs: block.outputs.iter().map(|output| classes.canonical(&output.expr)).collect(),
+            classes,
+        }
+    }
+
+    pub fn answer(&self, view: &Block) -> Option<Answer> {
+        let has_full_join = |block: &Block| block.inputs.iter().any(|input| input.join == JoinKind::FullOuter);
+        let comparable = view.inputs.len() <= self.block.inputs.len()
+            && (view.grouping.is_none() || self.block.grouping.is_some())
+            && has_full_join(view) == has_full_join(self.block);
+        comparable.then(|| self.pair(view, &mut Vec::new(), &mut MAX_PAIRINGS.clone()))?
+    }
+
+    /// Tries each way to pair the view's remaining inputs with the block's.
+    fn pair(&self, view: &Block, paired: &mut Vec<&'a Input>, tries: &mut usize) -> Option<Answer> {
+        let Some(next) = view.inputs.get(paired.len()) else {
+            *tries = tries.checked_sub(1)?;
+            return self.check(view, paired);
+        };
+        let identity = next.source.identity();
+        for (input, _) in self.block.inputs.iter().zip(&self.identities).filter(|(_, known)| **known == identity) {
+            let joins_alike =
+                input.join == next.join || (next.join, input.join) == (JoinKind::LeftOuter, JoinKind::Inner);
+            if *tries > 0 && joins_alike && paired.iter().all(|taken| taken.id != input.id) {
+                paired.push(input);
+                let answer = self.pair(view, paired, tries);
+                paired.pop();
+                if answer.is_some() {
+                    return answer;
+                }
+            }
+        }
+        None
+    }
+
+    fn check(&self, view: &Block, paired: &[&Input]) -> Option<Answer> {
+        let rename = |column: &Column| {
+            let position = view.inputs.iter().position(|input| input.id == column.input);
+            Column { input: position.map_or(column.input, |at| paired[at].id), name: column.name.clone() }
+        };
+        let canonical = |expr: &Expr| expr.canonical(&|column| self.classes.representative(&rename(column)).clone());
+        let covers = |id: InputId| paired.iter().any(|input| input.id == id);
+        let joined_back = |column: &Column| match self.classes.class_of(column) {
+            Some(class) => class.iter().any(|member| !covers(member.input)),
+            None => !covers(column.input),
+        };
+        let mut others = self.block.inputs.iter().filter(|input| !covers(input.id));
+        let covers_all = others.all(|input| input.join == JoinKind::Scalar);
+
+        let mut view_filters: Vec<&Expr> = view.filters.iter().collect();
+        for (own, input) in view.inputs.iter().zip(paired) {
+            if own.join != input.join {
+                // Padded rows must be told from matched ones by a column that the join needs.
+                let marks =
+                    |expr: &Expr| expr.inputs() == [own.id].into() && own.on.iter().any(|on| on.rejects_null(expr));
+                view.outputs.iter().find(|output| marks(&output.expr))?;
+                view_filters.extend(&own.on);
+            } else if own.on.iter().map(canonical).collect::<BTreeSet<_>>()
+                != input.on.iter().map(|on| self.classes.canonical(on)).collect()
+            {
+                return None;
+            }
+        }
+        let (equalities, residuals): (Vec<&Expr>, Vec<&Expr>) =
+            view_filters.iter().partition(|f| f.as_column_equality().is_some());
+        let equalities: Vec<Expr> = equalities.iter().map(|equality| equality.map_columns(&rename)).collect();
+        let residuals: Vec<Expr> = residuals.into_iter().map(canonical).collect();
+        self.contains_rows(&equalities, &residuals).then_some(())?;
+
+        let view_keys: BTreeSet<Expr> = view.keys().iter().map(canonical).collect();
+        let sets = |block: &Block| block.grouping.as_ref().map_or(0, |grouping| grouping.sets.len());
+        let pinned = |key: &Expr| {
+            self.residuals.iter().filter_map(comparison).any(|(test, value, _)| test == "=" && value == key)
+        };
+        let same_keys = self.keys.is_subset(&view_keys)
+            && view_keys.difference(&self.keys).all(|key| !self.keys.is_empty() && pinned(key));
+        let same_groups = view.grouping.is_some() && covers_all && same_keys && sets(view) == sets(self.block);
+        let stored = view.outputs.iter().map(|output| canonical(&output.expr)).collect();
+        let available = Available::new(stored, &joined_back, view.grouping.is_some(), same_groups);
+        let compensation: Vec<&Expr> = self.residuals.iter().filter(|filter| !implies(&residuals, filter)).collect();
+        // A window or a grouping set has seen every row of the view, so no row may go or come.
+        let is_final = view.has_window() || sets(view) > 0;
+        if is_final
+            && (!compensation.is_empty()
+                || !covers_all
+                || view.fingerprints.template != self.block.fingerprints.template)
+        {
+            return None;
+        }
+
+        let conditions = self.block.inputs.iter().filter(|input| !covers(input.id)).flat_map(|input| &input.on);
+        let computable =
+            compensation.into_iter().chain(&self.keys).chain(&self.outputs).all(|expr| available.computes(expr))
+                && conditions.into_iter().all(|on| available.computes(&self.classes.canonical(on)));
+        let stored_columns =
+            || view.outputs.iter().filter_map(|output| output.expr.as_column()).map(rename).collect::<Vec<_>>();
+        (computable && self.can_equate(&Classes::of(&equalities), &stored_columns(), &covers)).then(|| Answer {
+            covered: paired.iter().map(|input| input.id).collect(),
+            same_groups,
+            columns_read: available.columns_read(),
+        })
+    }
+
+    /// Whether the view kept every row that the block needs.
+    fn contains_rows(&self, equalities: &[Expr], residuals: &[Expr]) -> bool {
+        let equal = |(left, right)| self.classes.representative(left) == self.classes.representative(right);
+        let joined_on = |filter: &Expr| match filter.as_call() {
+            Some(("isnotnull", [Expr::Column(column)])) => self.classes.class_of(column).is_some(),
+            _ => false,
+        };
+        equalities.iter().filter_map(Expr::as_column_equality).all(equal)
+            && residuals.iter().all(|filter| joined_on(filter) || implies(&self.residuals, filter))
+    }
+
+    /// Whether the equalities that the view lacks can be applied to its columns.
+    fn can_equate(&self, view: &Classes, stored: &[Column], covers: &impl Fn(InputId) -> bool) -> bool {
+        self.classes.iter().all(|class| {
+            let parts: BTreeSet<&Column> = class.iter().map(|column| view.representative(column)).collect();
+            let readable = |part: &&Column| {
+                !covers(part.input) || stored.iter().any(|column| view.representative(column) == *part)
+            };
+            parts.len() == 1 || parts.iter().all(readable)
+        })
+    }
+}

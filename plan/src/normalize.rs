@@ -1,0 +1,198 @@
+//! Removes what the optimizer and the author's spelling added to a block.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::block::{Block, JoinKind, Source, case_results, first_known};
+use crate::expr::{Column, Expr, Op};
+use crate::fingerprint::hash_pair;
+use crate::functions;
+use crate::literal::{Kind, Literal};
+use crate::matching::Classes;
+
+pub(crate) fn normalize(mut block: Block) -> Block {
+    simplify(&mut block);
+    prune(&mut block, &BTreeSet::new());
+    name_outputs(&mut block);
+    block
+}
+
+fn simplify(block: &mut Block) {
+    block.inputs.iter_mut().flat_map(|input| input.source.blocks_mut()).for_each(simplify);
+    let scope = Block { inputs: block.inputs.clone(), ..Block::default() };
+    block.rewrite_exprs(|expr| type_literals(&restore_decimals(expr), Kind::Unknown, &scope));
+    let is_pruning = |expr: &Expr| {
+        matches!(expr, Expr::Apply(Op::Opaque(name), _)
+            if matches!(&**name, "might_contain" | "dynamicpruningexpression" | "dynamicpruning"))
+    };
+    block.filters.retain(|filter| !is_pruning(filter) && filter.literal() != Some(&Literal::Boolean(true)));
+    // As in Spark, an outer join whose padded rows a filter drops is an inner join.
+    for input in block.inputs.iter_mut().rev().filter(|input| input.join == JoinKind::LeftOuter) {
+        let drops = |filter: &Expr| {
+            filter.any(&|part| part.as_column().is_some_and(|c| c.input == input.id) && filter.rejects_null(part))
+        };
+        if block.filters.iter().any(drops) {
+            input.join = JoinKind::Inner;
+            block.filters.append(&mut input.on);
+        }
+    }
+}
+
+/// Spark sums and averages narrow decimals as their unscaled whole numbers.
+fn restore_decimals(expr: &Expr) -> Expr {
+    let is_unscaled = |part: &Expr| matches!(part, Expr::Apply(Op::Opaque(name), _) if &**name == "unscaledvalue");
+    expr.rewrite(&mut |part| match (part, part.args()) {
+        (_, [value]) if is_unscaled(part) => Some(restore_decimals(value)),
+        (Expr::Apply(Op::Cast(_), _), [quotient]) => {
+            let ("/", [average, Expr::Literal(_)]) = quotient.as_call()? else { return None };
+            let function = if average.is_window() { average.args().first()? } else { average };
+            let unscaled = function.is_aggregate() && function.args().first().is_some_and(is_unscaled);
+            unscaled.then(|| restore_decimals(average))
+        }
+        _ => None,
+    })
+}
+
+fn type_literals(expr: &Expr, wanted: Kind, scope: &Block) -> Expr {
+    let (op, args) = match expr {
+        Expr::Literal(literal) => return Expr::Literal(literal.beside(wanted)),
+        Expr::Apply(op, args) if expr.has_literal() => (op, args),
+        _ => return expr.clone(),
+    };
+    let shared = |exprs: &mut dyn Iterator<Item = &Expr>| {
+        first_known(exprs.filter(|arg| arg.literal().is_none()).map(|arg| scope.kind_of(arg)))
+    };
+    let kinds: Vec<Kind> = match op {
+        Op::Call(name) => match (&**name, functions::signature(name).and_then(|s| s.parameters)) {
+            (_, Some(parameters)) => parameters.to_vec(),
+            ("concat" | "concat_ws", _) => vec![Kind::String; args.len()],
+            ("case", _) => {
+                let kind = first_known([shared(&mut case_results(args)), wanted].into_iter());
+                let is_result = |i: usize| i % 2 == 1 || i + 1 == args.len();
+                (0..args.len()).map(|i| if is_result(i) { kind } else { Kind::Boolean }).collect()
+            }
+            ("lag" | "lead", _) => vec![Kind::Unknown, Kind::Integer, shared(&mut args.iter())],
+            _ => vec![shared(&mut args.iter()); args.len()],
+        },
+        _ => Vec::new(),
+    };
+    let kinds = kinds.into_iter().chain(std::iter::repeat(Kind::Unknown));
+    let mut args: Vec<Expr> = args.iter().zip(kinds).map(|(arg, kind)| type_literals(arg, kind, scope)).collect();
+    match (op, args.as_slice()) {
+        (Op::Cast(name), [Expr::Literal(text)]) if matches!(&**name, "date" | "timestamp") => {
+            let typed = text.beside(Kind::of_type(name));
+            if typed.kind() == Kind::of_type(name) {
+                return Expr::Literal(typed);
+            }
+        }
+        (Op::Call(name), [_, _]) if &**name == "in" => return Expr::call("=", args),
+        (Op::Call(name), [Expr::Literal(Literal::String(unit)), _]) if &**name == "date_trunc" => {
+            args[0] = Expr::Literal(Literal::String(unit.to_lowercase().into()));
+        }
+        _ => {}
+    }
+    Expr::Apply(op.clone(), args)
+}
+
+/// Drops unused outputs of nested blocks, and each IS NOT NULL that another predicate implies.
+/// `never_null` names the outputs whose NULLs the blocks above discard anyway.
+fn prune(block: &mut Block, never_null: &BTreeSet<Arc<str>>) {
+    let is_null_test = |expr: &Expr| matches!(expr.as_call(), Some(("isnotnull", _)));
+    let semi_conditions = block.inputs.iter().filter(|i| i.join == JoinKind::Semi).flat_map(|i| &i.on);
+    let strict: Vec<Expr> = block.filters.iter().chain(semi_conditions).filter(|f| !is_null_test(f)).cloned().collect();
+    let passes_filters = !block.has_window() && block.grouping.as_ref().is_none_or(|g| g.sets.is_empty());
+    let discarded = block.outputs.iter().filter(|o| passes_filters && never_null.contains(&o.name));
+    let discarded: Vec<Expr> = discarded.map(|output| output.expr.clone()).collect();
+    let implied = |value: &Expr, also: &[Expr]| {
+        strict.iter().chain(also.iter().filter(|f| !is_null_test(f))).any(|f| f.rejects_null(value))
+            || discarded.iter().any(|output| output.is_null_with(value))
+    };
+    let needless =
+        |filter: &Expr, also: &[Expr]| is_null_test(filter) && filter.args().iter().all(|v| implied(v, also));
+
+    block.filters.retain(|filter| !needless(filter, &[]));
+    dedup(&mut block.filters);
+    for input in &mut block.inputs {
+        let on = input.on.clone();
+        input.on.retain(|condition| !needless(condition, &on));
+    }
+
+    let used: BTreeSet<Column> = block.exprs().flat_map(Expr::columns).cloned().collect();
+    for input in &mut block.inputs {
+        let names: BTreeSet<Arc<str>> = used.iter().filter(|c| c.input == input.id).map(|c| c.name.clone()).collect();
+        let on: &[Expr] = if input.join == JoinKind::FullOuter { &[] } else { &input.on };
+        let rejected = names.iter().filter(|name| implied(&Expr::column(input.id, name), on));
+        let understood = !matches!(input.source, Source::Opaque { .. });
+        let rejected = rejected.filter(|_| understood).cloned().collect();
+        let keeps_all = !understood || input.join == JoinKind::Scalar;
+        for nested in input.source.blocks_mut() {
+            nested.outputs.retain(|output| keeps_all || names.contains(&output.name));
+            prune(nested, &rejected);
+        }
+    }
+}
+
+fn dedup(exprs: &mut Vec<Expr>) {
+    let mut seen = BTreeSet::new();
+    exprs.retain(|expr| seen.insert(expr.canonical(&Column::clone)));
+}
+
+/// Names the outputs of nested blocks by what they compute, so that equal subplans agree on them.
+fn name_outputs(block: &mut Block) {
+    let mut renamed: BTreeMap<Column, Arc<str>> = BTreeMap::new();
+    for input in &mut block.inputs {
+        input.source.blocks_mut().for_each(name_outputs);
+        if matches!(input.source, Source::Opaque { .. }) {
+            continue;
+        }
+        let names = names_by_content(input.source.blocks());
+        for nested in input.source.blocks_mut() {
+            for output in &mut nested.outputs {
+                output.name = names.get(&output.name).unwrap_or(&output.name).clone();
+            }
+        }
+        renamed.extend(names.into_iter().map(|(name, new)| (Column { input: input.id, name }, new)));
+    }
+    if !renamed.is_empty() {
+        let rename = |c: &Column| Column { input: c.input, name: renamed.get(c).unwrap_or(&c.name).clone() };
+        block.rewrite_exprs(|expr| expr.map_columns(&rename));
+    }
+    block.stamp();
+}
+
+fn names_by_content(branches: &[Arc<Block>]) -> BTreeMap<Arc<str>, Arc<str>> {
+    let mut names = BTreeMap::new();
+    let mut taken = BTreeSet::new();
+    let Some(lead) = branches.iter().min_by_key(|branch| branch.fingerprints) else { return names };
+    let classes = Classes::of(&lead.filters);
+    for output in &lead.outputs {
+        let twins = branches.iter().filter_map(|branch| branch.output(&output.name));
+        let hash = twins.fold(0u64, |sum, twin| sum.wrapping_add(hash_pair(0, twin.fingerprints.exact)));
+        let least_name = |c: &Column| {
+            classes.class_of(c).and_then(|class| class.iter().min_by_key(|c| &c.name)).unwrap_or(c).clone()
+        };
+        let stem = format!("{}_{:04x}", output.expr.map_columns(&least_name).suggested_name(), hash & 0xffff);
+        let mut name = stem.clone();
+        while !taken.insert(name.clone()) {
+            name = format!("{stem}_{}", taken.len());
+        }
+        names.insert(output.name.clone(), name.into());
+    }
+    names
+}
+
+impl Expr {
+    /// A short column name, legal in any file format, that hints at what this computes.
+    pub fn suggested_name(&self) -> String {
+        let column = self.columns().into_iter().map(|column| &column.name).min();
+        let name = match (self, column) {
+            (Expr::Column(column), _) => column.name.to_string(),
+            (Expr::Apply(Op::Aggregate { name, .. }, _), None) => format!("{name}_rows"),
+            (Expr::Apply(Op::Aggregate { name, .. }, _), Some(column)) => format!("{name}_{column}"),
+            (_, Some(column)) => format!("of_{column}"),
+            (_, None) => "value".into(),
+        };
+        let legal = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' });
+        legal.take(48).collect()
+    }
+}

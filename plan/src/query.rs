@@ -1,0 +1,43 @@
+//! A whole query, read into blocks.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::block::Block;
+use crate::execution::{Execution, ReportedPlan};
+use crate::normalize::normalize;
+use crate::site::{Site, sites};
+use crate::sql::{Schema, read_query};
+use crate::{Unread, logical, physical};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Query {
+    /// Without the final sort, limit or write.
+    pub root: Arc<Block>,
+}
+
+impl Query {
+    pub(crate) fn new(root: Block) -> Query {
+        Query { root: Arc::new(normalize(root)) }
+    }
+
+    /// Reads the plan, which tells more than SQL text does. Failing that, it tries the description.
+    pub fn of_execution(execution: &Execution) -> Result<Query, Unread> {
+        let planned = match &execution.plan {
+            ReportedPlan::Physical { text, operators } => physical::read(text, operators),
+            ReportedPlan::Listener { json, .. } => logical::read(json),
+        };
+        planned
+            .map(Query::new)
+            .or_else(|why| Query::of_sql(&execution.description, &Schema::default()).map_err(|_| why))
+    }
+
+    pub fn of_sql(text: &str, schema: &Schema) -> Result<Query, Unread> {
+        read_query(text, schema)
+    }
+
+    pub fn sites(&self) -> Vec<Site> {
+        sites(&self.root)
+    }
+}

@@ -1,0 +1,147 @@
+//! Reads SQL text into blocks, with sqlparser.
+
+mod expr;
+mod from;
+mod select;
+mod statements;
+
+use std::collections::BTreeMap;
+
+use sqlparser::ast::{self, ObjectName, SetExpr, Statement};
+
+use self::select::Lowering;
+use self::statements::{Parsed, split};
+use crate::expr::Expr;
+use crate::literal::{Kind, Literal};
+use crate::print::table_name;
+use crate::{Query, Unread};
+
+/// The tables and views that SQL text may name. A table that it lacks is taken to have whatever
+/// columns the text gives it.
+#[derive(Debug, Clone, Default)]
+pub struct Schema {
+    tables: BTreeMap<String, Vec<(String, Kind)>>,
+    views: BTreeMap<String, ast::Query>,
+    database: Option<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct SqlStatement {
+    pub line: usize,
+    pub text: String,
+    pub query: Result<Query, Unread>,
+}
+
+impl Schema {
+    /// Learns the CREATE TABLE and CREATE VIEW statements in `text`. Fails on the first of them
+    /// that cannot be read, having learnt the rest.
+    pub fn add_ddl(&mut self, text: &str) -> Result<(), Unread> {
+        let mut first_fault = None;
+        for parsed in split(text) {
+            let learnt =
+                parsed.statement.as_ref().map_err(Unread::clone).and_then(|statement| self.learn(statement, &parsed));
+            if let (Err(why), true) = (learnt, parsed.starts_with(&["create"])) {
+                first_fault.get_or_insert(Unread::new(format!("line {}: {why}", parsed.line)));
+            }
+        }
+        first_fault.map_or(Ok(()), Err)
+    }
+
+    fn learn(&mut self, statement: &Statement, parsed: &Parsed) -> Result<(), Unread> {
+        match statement {
+            Statement::CreateTable(table) => {
+                let mut declared: Vec<&ast::ColumnDef> = table.columns.iter().collect();
+                if let ast::HiveDistributionStyle::PARTITIONED { columns } = &table.hive_distribution {
+                    declared.extend(columns.iter().filter(|c| table.columns.iter().all(|own| own.name != c.name)));
+                }
+                let typed = |column: &&ast::ColumnDef| {
+                    (column.name.value.to_lowercase(), Kind::of_type(&column.data_type.to_string()))
+                };
+                let columns = match &table.query {
+                    Some(query) if table.columns.is_empty() => Lowering::new(self, parsed).columns_of(query)?,
+                    _ => declared.iter().map(typed).collect(),
+                };
+                self.tables.insert(self.qualify(&table.name), columns);
+            }
+            Statement::CreateView(view) => {
+                self.views.insert(self.qualify(&view.name), (*view.query).clone());
+            }
+            Statement::Use(ast::Use::Object(name) | ast::Use::Database(name) | ast::Use::Schema(name)) => {
+                self.database = name_parts(name).pop();
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn qualify(&self, name: &ObjectName) -> String {
+        let parts = name_parts(name);
+        let database = self.database.as_ref().filter(|_| parts.len() == 1);
+        table_name(database.into_iter().chain(&parts).map(String::as_str))
+    }
+
+    /// DDL is often written without the database that queries name.
+    fn find<'a, T>(&self, entries: &'a BTreeMap<String, T>, name: &ObjectName) -> Option<&'a T> {
+        let bare = table_name(name_parts(name).last().map(String::as_str));
+        entries.get(&self.qualify(name)).or_else(|| entries.get(&bare))
+    }
+}
+
+fn name_parts(name: &ObjectName) -> Vec<String> {
+    name.0.iter().filter_map(|part| part.as_ident()).map(|ident| ident.value.clone()).collect()
+}
+
+/// The query that a statement runs, if any.
+fn query_of(statement: &Statement) -> Option<&ast::Query> {
+    match statement {
+        Statement::Query(query) => Some(query),
+        Statement::Insert(insert) => {
+            insert.source.as_deref().filter(|source| !matches!(*source.body, SetExpr::Values(_)))
+        }
+        Statement::CreateTable(table) => table.query.as_deref(),
+        _ => None,
+    }
+}
+
+/// The queries of a file. Its DDL and USE statements apply to the queries that follow them.
+pub fn read_sql_file(text: &str, schema: &Schema) -> Vec<SqlStatement> {
+    let mut schema = schema.clone();
+    let mut statements = Vec::new();
+    for parsed in split(text) {
+        let query = match &parsed.statement {
+            Ok(statement) => {
+                let query = query_of(statement).map(|query| Lowering::new(&schema, &parsed).root(query));
+                schema.learn(statement, &parsed).err().map(Err).or(query)
+            }
+            Err(_)
+                if parsed.starts_with(&[
+                    "set", "reset", "add", "analyze", "refresh", "msck", "drop", "alter", "show", "desc", "describe",
+                    "cache", "uncache",
+                ]) =>
+            {
+                None
+            }
+            Err(why) => Some(Err(why.clone())),
+        };
+        statements.extend(query.map(|query| SqlStatement { line: parsed.line, text: parsed.text.into(), query }));
+    }
+    statements
+}
+
+pub(crate) fn read_query(text: &str, schema: &Schema) -> Result<Query, Unread> {
+    match <[SqlStatement; 1]>::try_from(read_sql_file(text, schema)) {
+        Ok([only]) => only.query,
+        Err(others) => Err(Unread::new(format!("one query was expected, and the text holds {}", others.len()))),
+    }
+}
+
+/// A constant as Spark's `Literal.sql` spells it.
+pub(crate) fn read_literal(text: &str) -> Expr {
+    let number = text.trim_end_matches(['B', 'D', 'L', 'S', 'Y', 'F']);
+    let literal = match statements::expression(text) {
+        _ if crate::literal::is_number(number) => Some(Literal::Number(number.into())),
+        _ if text.starts_with("CAST(NULL") => Some(Literal::Null),
+        parsed => parsed.as_ref().and_then(expr::literal),
+    };
+    literal.map_or_else(|| Expr::opaque("constant", vec![Expr::Literal(Literal::String(text.into()))]), Expr::Literal)
+}
