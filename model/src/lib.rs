@@ -1,1 +1,98 @@
-//! Predicts size, build cost and saving from feature rows.
+//! Predicts a view's size, build cost and saving from feature rows.
+//!
+//! Formulas give the first estimate. Elastic nets, fitted on what Spark measured, correct them.
+
+mod correction;
+mod rows;
+
+use correction::{Correction, Example};
+pub use rows::{Shape, Work};
+
+/// Writing a byte of Parquet, with its sort and compression.
+const WRITE_MS_PER_BYTE: f64 = 2e-4;
+/// A size within this factor of the formula's is plausible; a correction beyond it is not.
+const MOST_SIZE_CORRECTION: f64 = 4.0;
+
+/// What Spark measured.
+#[derive(Debug, Clone, Default)]
+pub struct Measurements {
+    /// Operators and their task time.
+    pub work: Vec<(Work, f64)>,
+    /// Aggregations and the rows that they gave.
+    pub groups: Vec<(Shape, f64)>,
+    /// Built views, with their rows and bytes.
+    pub builds: Vec<(Shape, f64, f64)>,
+}
+
+/// One operator of a block, with and without a view.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Change {
+    /// `None` for the view's own scan.
+    pub before: Option<Work>,
+    /// `None` where the view makes the operator needless.
+    pub after: Option<Work>,
+    pub measured_ms: Option<f64>,
+}
+
+/// The default is the formulas uncorrected.
+#[derive(Debug, Clone, Default)]
+pub struct Model {
+    time: [Correction; Work::KINDS],
+    groups: Correction,
+    bytes: Correction,
+}
+
+impl Model {
+    pub fn fit(measured: &Measurements) -> Model {
+        let example =
+            |features: &[f64], estimated, measured| Example { features: features.to_vec(), estimated, measured };
+        let time = std::array::from_fn(|kind| {
+            let of_kind = measured.work.iter().filter(|(work, _)| work.kind() == kind);
+            // Spark counts whole milliseconds, so less than one says little.
+            Correction::fit(
+                &of_kind
+                    .map(|(work, ms)| example(&work.features(), work.formula_ms(), ms.max(1.0)))
+                    .collect::<Vec<_>>(),
+            )
+        });
+        let groups: Vec<_> =
+            measured.groups.iter().map(|(shape, rows)| example(&shape.features(), shape.rows, *rows)).collect();
+        let bytes = measured
+            .builds
+            .iter()
+            .map(|(shape, rows, bytes)| example(&[*rows, shape.row_bytes], shape.bytes_of(*rows), *bytes));
+        Model { time, groups: Correction::fit(&groups), bytes: Correction::fit(&bytes.collect::<Vec<_>>()) }
+    }
+
+    pub fn task_ms(&self, work: Work) -> f64 {
+        work.formula_ms() * self.time[work.kind()].factor(&work.features())
+    }
+
+    pub fn rows(&self, shape: &Shape) -> f64 {
+        // Where every row is a group of its own, the keys' distinct counts no longer matter.
+        let grouped = 1.0 - (shape.rows / shape.input_rows.max(1.0)).min(1.0);
+        let factor = self.groups.factor(&shape.features()).clamp(1.0 / MOST_SIZE_CORRECTION, MOST_SIZE_CORRECTION);
+        (shape.rows * factor.powf(grouped)).min(shape.most_rows).max(1.0)
+    }
+
+    pub fn bytes(&self, shape: &Shape, rows: f64) -> f64 {
+        shape.bytes_of(rows) * self.bytes.factor(&[rows, shape.row_bytes])
+    }
+
+    pub fn build_ms(&self, work: &[Work], bytes: f64) -> f64 {
+        work.iter().map(|&work| self.task_ms(work)).sum::<f64>() + bytes * WRITE_MS_PER_BYTE
+    }
+
+    /// Task time saved in one run of a block. An operator keeps its measured time where it has one,
+    /// and the model says what share of it remains.
+    pub fn saving_ms(&self, changes: &[Change]) -> f64 {
+        let saving = |change: &Change| {
+            let [before, after] = [change.before, change.after].map(|work| work.map_or(0.0, |work| self.task_ms(work)));
+            match change.measured_ms {
+                Some(measured) if before > 0.0 => measured * (1.0 - after / before).max(0.0),
+                _ => before - after,
+            }
+        };
+        changes.iter().map(saving).sum()
+    }
+}

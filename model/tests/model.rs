@@ -1,0 +1,53 @@
+use precast_model::{Change, Measurements, Model, Shape, Work};
+
+fn scan(rows: f64, columns: f64) -> Work {
+    Work::Scan { rows, columns }
+}
+
+fn shape(rows: f64) -> Shape {
+    Shape { input_rows: 1e9, rows, most_rows: 1e9, keys: 2.0, guessed_keys: 0.0, row_bytes: 4.0 }
+}
+
+#[track_caller]
+fn check(predicted: f64, expected: f64) {
+    assert!((predicted / expected - 1.0).abs() < 0.15, "predicted {predicted}, expected {expected}");
+}
+
+#[test]
+fn learns_a_platform_whose_wide_scans_are_slow() {
+    let truth = |rows, columns: f64| Model::default().task_ms(scan(rows, columns)) * (1.0 + columns);
+    let grid = (10..24).flat_map(|power| (1..9).map(move |columns| (2f64.powi(power), f64::from(columns))));
+    let work = grid.map(|(rows, columns)| (scan(rows, columns), truth(rows, columns))).collect();
+    let model = Model::fit(&Measurements { work, ..Measurements::default() });
+    check(model.task_ms(scan(3e6, 2.0)), truth(3e6, 2.0));
+    check(model.task_ms(scan(5e4, 7.0)), truth(5e4, 7.0));
+    let join = Work::Join { left: 1e6, right: 1e3, output: 1e5 };
+    assert_eq!(model.task_ms(join), Model::default().task_ms(join));
+}
+
+#[test]
+fn learns_rows_from_aggregations_and_bytes_from_builds() {
+    let sizes = || (1..40).map(|n| f64::from(n) * 1e4);
+    let groups = sizes().map(|rows| (shape(rows), rows / 2.0)).collect();
+    let builds = sizes().map(|rows| (shape(rows), rows, 3.0 * shape(rows).bytes())).collect();
+    let model = Model::fit(&Measurements { groups, builds, ..Measurements::default() });
+    check(model.rows(&shape(2e5)), 1e5);
+    check(model.bytes(&shape(2e5), 2e5), 2.4e6);
+    assert_eq!(model.rows(&Shape { most_rows: 10.0, ..shape(2e5) }), 10.0);
+}
+
+#[test]
+fn nonsense_measurements_leave_the_formula_alone() {
+    let work = vec![(scan(f64::NAN, 1.0), 5.0), (scan(1e6, 1.0), f64::INFINITY)];
+    let model = Model::fit(&Measurements { work, ..Measurements::default() });
+    assert_eq!(model.task_ms(scan(1e6, 1.0)), Model::default().task_ms(scan(1e6, 1.0)));
+}
+
+#[test]
+fn a_saving_is_measured_time_less_the_views_scan() {
+    let model = Model::default();
+    let dropped = Change { before: Some(scan(1e7, 3.0)), after: None, measured_ms: Some(900.0) };
+    let added = Change { before: None, after: Some(scan(1e3, 2.0)), measured_ms: None };
+    assert_eq!(model.saving_ms(&[dropped, added]), 900.0 - model.task_ms(scan(1e3, 2.0)));
+    assert!(model.saving_ms(&[Change { measured_ms: Some(1.0), ..dropped }, added]) < 0.0);
+}
