@@ -1,1 +1,17 @@
-//! The workload window, and the candidate views drawn from it.
+//! The workload window, the candidate views drawn from it, and their feature rows.
+
+mod candidates;
+mod estimate;
+mod observation;
+mod template;
+mod window;
+mod work;
+mod workload;
+
+pub use candidates::{Candidate, exact_repeats, filter_unions, generalized};
+pub use estimate::Statistics;
+pub use observation::{BlockSummary, Observation, Summary};
+pub use template::{Run, Template, templates};
+pub use window::{BlockUsage, Usage, WindowSettings, usage};
+pub use work::{Operators, measurements};
+pub use workload::Workload;

@@ -1,0 +1,84 @@
+//! A view in the making, in a form that equal views share and near ones can be merged in.
+
+use std::collections::BTreeSet;
+
+use precast_plan::{Block, Expr, Grouping, Input, Output, hash_text};
+
+use super::needs::Needs;
+
+/// Inputs are numbered from zero, the largest first.
+#[derive(Debug, Clone)]
+pub(crate) struct Draft {
+    pub inputs: Vec<Input>,
+    /// The filters that tie inputs together.
+    pub joins: BTreeSet<Expr>,
+    /// The filters whose constants never change. A merge may give them up.
+    pub fixed: BTreeSet<Expr>,
+    /// The grouping keys, or all the columns if there is no grouping.
+    pub keys: BTreeSet<Expr>,
+    pub measures: Option<BTreeSet<Expr>>,
+    /// Rows of the join without and with the fixed filters.
+    pub unfiltered_rows: f64,
+    pub rows: f64,
+}
+
+/// What drafts must share to be merged.
+pub(crate) type Core = (Vec<(u64, precast_plan::JoinKind, Vec<Expr>)>, BTreeSet<Expr>);
+
+impl Draft {
+    pub fn core(&self) -> Core {
+        (
+            self.inputs.iter().map(|input| (input.source.identity(), input.join, input.on.clone())).collect(),
+            self.joins.clone(),
+        )
+    }
+
+    pub fn block(&self) -> Block {
+        let mut outputs: Vec<Output> = Vec::new();
+        for expr in self.keys.iter().chain(self.measures.iter().flatten()) {
+            let stem = expr.suggested_name();
+            let mut names = (1..).map(|n| if n == 1 { stem.clone() } else { format!("{stem}_{n}") });
+            let name = names.find(|name| outputs.iter().all(|output| *output.name != **name));
+            outputs.push(Output::new(&name.unwrap_or(stem.clone()), expr.clone()));
+        }
+        Block {
+            inputs: self.inputs.clone(),
+            filters: self.joins.iter().chain(&self.fixed).cloned().collect(),
+            grouping: self
+                .measures
+                .as_ref()
+                .map(|_| Grouping { keys: self.keys.iter().cloned().collect(), sets: Vec::new() }),
+            outputs,
+            ..Block::default()
+        }
+    }
+
+    /// Equal for drafts of the same view.
+    pub fn identity(&self) -> (Core, u64) {
+        (self.core(), hash_text(&format!("{:?}", (&self.fixed, &self.keys, &self.measures))))
+    }
+
+    pub fn ungrouped(&self) -> Draft {
+        let columns = self.measures.iter().flatten().chain(&self.keys).flat_map(Expr::columns);
+        Draft { keys: columns.cloned().map(Expr::Column).collect(), measures: None, ..self.clone() }
+    }
+
+    /// The least view that answers all that either does. Both must have the same core.
+    pub fn merge(&self, other: &Draft) -> Draft {
+        if self.measures.is_some() != other.measures.is_some() {
+            return self.ungrouped().merge(&other.ungrouped());
+        }
+        let fixed = &self.fixed & &other.fixed;
+        let mut keys = &self.keys | &other.keys;
+        keys.extend(self.fixed.symmetric_difference(&other.fixed).flat_map(Expr::columns).cloned().map(Expr::Column));
+        let unfiltered_rows = self.unfiltered_rows.min(other.unfiltered_rows);
+        let rows_of = |draft: &Draft| {
+            let kept = if draft.fixed.is_empty() { 0.0 } else { fixed.len() as f64 / draft.fixed.len() as f64 };
+            unfiltered_rows * (draft.rows / draft.unfiltered_rows).min(1.0).powf(kept)
+        };
+        let rows = rows_of(self).max(rows_of(other));
+        let measures = self.measures.as_ref().zip(other.measures.as_ref()).map(|(ours, theirs)| ours | theirs);
+        let Needs { keys, measures } = Needs { keys, measures }.trimmed();
+        Draft { inputs: self.inputs.clone(), joins: self.joins.clone(), fixed, keys, measures, unfiltered_rows, rows }
+    }
+}

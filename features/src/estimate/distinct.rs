@@ -1,0 +1,200 @@
+//! Distinct counts, which logs do not hold, inferred from the row counts that they do.
+//!
+//! A count is of the values that matter to queries. A calendar may span two centuries, but if one
+//! year of it joins to a fifth of the sales, then it has five years and 1,825 days.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use precast_plan::{Block, Column, Expr, Input, InputId, JoinKind, comparison};
+
+use super::Statistics;
+use super::joins::{LOOKUP_FANOUT, crossing, local_filters};
+
+/// Too few rows to tell a ratio by.
+const FEWEST_ROWS: f64 = 30.0;
+
+/// A table's name and one of its columns.
+pub(super) type ColumnName = (Arc<str>, Arc<str>);
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Distinct {
+    pub count: f64,
+    /// Seen only among the keys of an aggregation, so it may be that of its neighbours too.
+    pub from_groups: bool,
+}
+
+#[derive(Default)]
+pub(super) struct DistinctCounts(BTreeMap<ColumnName, Distinct>);
+
+type Evidence = BTreeMap<ColumnName, Vec<f64>>;
+
+impl DistinctCounts {
+    /// Earlier evidence is the better, and stands.
+    fn adopt(&mut self, evidence: Evidence, from_groups: bool) {
+        for (column, mut counts) in evidence {
+            counts.sort_by(f64::total_cmp);
+            self.0.entry(column).or_insert(Distinct { count: counts[counts.len() / 2].max(1.0), from_groups });
+        }
+    }
+}
+
+pub(super) fn column_name(block: &Block, column: &Column) -> Option<ColumnName> {
+    Some((block.input(column.input)?.source.table()?.name.clone(), column.name.clone()))
+}
+
+/// For each column that the filters hold to a list or a range of whole values, how many they allow.
+pub(super) fn allowed_values<'a>(filters: impl Iterator<Item = &'a Expr>) -> BTreeMap<&'a Column, f64> {
+    let mut allowed = BTreeMap::new();
+    let mut ranges: BTreeMap<&Column, [Option<i64>; 2]> = BTreeMap::new();
+    for filter in filters {
+        let branches = match filter.as_call() {
+            Some(("or", branches)) => branches,
+            _ => std::slice::from_ref(filter),
+        };
+        let Some(tests) = branches.iter().map(comparison).collect::<Option<Vec<_>>>() else { continue };
+        let Some((test, Expr::Column(column), bounds)) = tests.first() else { continue };
+        if tests.iter().all(|(test, value, _)| matches!(*test, "=" | "in") && value.as_column() == Some(column)) {
+            allowed.insert(column, tests.iter().map(|(_, _, values)| values.len() as f64).sum());
+        } else if let ([_], [bound]) = (branches, &bounds[..]) {
+            ranges.entry(column).or_default()[usize::from(test.starts_with('<'))] = bound.ordinal();
+        }
+    }
+    let width =
+        |(column, [low, high]): (_, [Option<i64>; 2])| Some((column, (high? as f64 - low? as f64 + 1.0).max(1.0)));
+    ranges.into_iter().filter_map(width).chain(allowed).collect()
+}
+
+/// Where `input` alone was looked up by a join: the rows of the other side, and the rows that matched.
+fn lookup<'a>(block: &'a Block, input: &Input) -> Option<(f64, f64, &'a Expr)> {
+    let join = block.joins.iter().find(|join| join.right == [input.id] || join.left == [input.id])?;
+    let other = if join.right == [input.id] { join.left_rows? } else { join.right_rows? };
+    let mut conditions = crossing(block, join);
+    let (condition, rows) = (conditions.next()?, join.rows?);
+    let plain = input.join == JoinKind::Inner && conditions.next().is_none();
+    (plain && rows >= FEWEST_ROWS && rows <= other * LOOKUP_FANOUT).then_some((other, rows, condition))
+}
+
+impl Statistics {
+    pub(super) fn distinct(&self, block: &Block, column: &Column) -> Option<Distinct> {
+        match column_name(block, column) {
+            Some(name) => self.distinct.0.get(&name).copied(),
+            None => {
+                let nested = block.input(column.input)?.source.blocks().first()?;
+                self.distinct(nested, nested.output(&column.name)?.expr.as_column()?)
+            }
+        }
+    }
+
+    pub(super) fn learn_distinct_counts(&mut self, blocks: &[&Block], grouped: &[&Block]) {
+        let tables = blocks.iter().flat_map(|block| &block.inputs).filter_map(|input| input.source.table());
+        let catalog = tables
+            .flat_map(|t| t.distinct.iter().map(|(column, count)| ((t.name.clone(), column.clone()), vec![*count])));
+        self.distinct.adopt(catalog.collect(), false);
+        self.distinct.adopt(self.join_key_evidence(blocks), false);
+        // A filter on several columns tells of one once the others are known.
+        for most_unknown in [1, 1, 1, 4] {
+            self.distinct.adopt(self.filter_evidence(blocks, most_unknown), false);
+        }
+        for most_unknown in [1, 1, 4] {
+            self.distinct.adopt(self.group_evidence(grouped, most_unknown), true);
+        }
+    }
+
+    /// If `n` rows of a dimension match the share `s` of a fact, the key has `n / s` values.
+    fn join_key_evidence(&self, blocks: &[&Block]) -> Evidence {
+        let mut evidence = Evidence::new();
+        for block in blocks {
+            for input in &block.inputs {
+                let Some(((other, matched, condition), kept)) = lookup(block, input).zip(input.kept_rows) else {
+                    continue;
+                };
+                let count = (kept * other / matched).min(self.rows(input));
+                // Only a range of the dimension can miss the part of it that is in use.
+                let columns = condition.columns();
+                for name in columns
+                    .iter()
+                    .filter(|_| columns.len() == 2 && matched > kept)
+                    .filter_map(|column| column_name(block, column))
+                {
+                    evidence.entry(name).or_default().push(count);
+                }
+            }
+        }
+        // A filter that is spread evenly over a dimension, or none, shows the whole dimension however
+        // little of it is in use. So the lower counts are the truer.
+        for counts in evidence.values_mut() {
+            counts.sort_by(f64::total_cmp);
+            *counts = vec![counts[counts.len() / 3]];
+        }
+        evidence
+    }
+
+    /// If `k` values keep the share `s` of the rows, the column has `k / s` values.
+    fn filter_evidence(&self, blocks: &[&Block], most_unknown: usize) -> Evidence {
+        let mut evidence = Evidence::new();
+        for block in blocks {
+            for input in block.inputs.iter().filter(|input| input.source.table().is_some()) {
+                let allowed = allowed_values(local_filters(block, input.id));
+                let explained =
+                    local_filters(block, input.id).flat_map(Expr::columns).all(|column| allowed.contains_key(column));
+                let Some(kept) = input.kept_rows.filter(|kept| explained && *kept > 0.0) else { continue };
+                let share = match lookup(block, input) {
+                    Some((other, matched, _)) if matched > kept => matched / other,
+                    _ => kept / self.rows(input),
+                };
+                let known = |column: &Column| self.distinct(block, column).map(|distinct| distinct.count);
+                let unknown: Vec<_> = allowed.iter().filter(|(column, _)| known(column).is_none()).collect();
+                let rest: f64 =
+                    allowed.iter().filter_map(|(column, values)| Some((values / known(column)?).min(1.0))).product();
+                for (column, values) in unknown.iter().filter(|_| unknown.len() <= most_unknown) {
+                    let count = *values / (share / rest).min(1.0).powf(1.0 / unknown.len() as f64);
+                    column_name(block, column)
+                        .into_iter()
+                        .for_each(|name| evidence.entry(name).or_default().push(count.min(self.rows(input))));
+                }
+            }
+        }
+        evidence
+    }
+
+    /// What the known keys of an aggregation leave unexplained of its groups is due to the others.
+    fn group_evidence(&self, grouped: &[&Block], most_unknown: usize) -> Evidence {
+        let mut evidence = Evidence::new();
+        for block in grouped {
+            let Some((rows, groups)) = block.joined_rows.zip(block.rows).filter(|(rows, groups)| *groups < 0.7 * rows)
+            else {
+                continue;
+            };
+            let allowed = allowed_values(block.filters.iter());
+            let mut known: BTreeMap<InputId, f64> = BTreeMap::new();
+            let mut unknown: BTreeMap<InputId, Vec<&Column>> = BTreeMap::new();
+            for column in block.keys().iter().flat_map(Expr::columns) {
+                match allowed.get(column).copied().or(self.distinct(block, column).map(|distinct| distinct.count)) {
+                    Some(count) => *known.entry(column.input).or_insert(1.0) *= count,
+                    None => unknown.entry(column.input).or_default().push(column),
+                }
+            }
+            // Columns of one dimension mostly follow from each other.
+            let of_others: f64 =
+                known.iter().filter(|(id, _)| !unknown.contains_key(id)).map(|(_, count)| count).product();
+            let each = (domain_of(groups, rows) / of_others).max(1.0).powf(1.0 / unknown.len() as f64);
+            for column in unknown.values().flatten().filter(|_| unknown.len() <= most_unknown) {
+                let Some((input, name)) = block.input(column.input).zip(column_name(block, column)) else { continue };
+                let kept = input.kept_rows.map_or(1.0, |kept| (kept / self.rows(input)).clamp(1e-3, 1.0));
+                evidence.entry(name).or_default().push((each / kept).min(self.rows(input)));
+            }
+        }
+        evidence
+    }
+}
+
+/// The groups that `rows` make when they fall evenly on `domain` values.
+pub(super) fn groups_of(domain: f64, rows: f64) -> f64 {
+    -domain * (-rows / domain).exp_m1()
+}
+
+/// The inverse of [`groups_of`].
+fn domain_of(groups: f64, rows: f64) -> f64 {
+    (0..30).fold(groups, |domain, _| domain * groups / groups_of(domain, rows))
+}

@@ -1,0 +1,87 @@
+//! Row counts, distinct counts and sizes, inferred from what the logs measured.
+
+mod distinct;
+mod grain;
+mod joins;
+mod shape;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use precast_plan::{Block, Input, Site};
+
+use self::distinct::DistinctCounts;
+use self::grain::Grain;
+use crate::template::Template;
+
+/// Stand-ins for a table that no log measured.
+const ASSUMED_ROWS: f64 = 1e7;
+const ASSUMED_ROW_BYTES: f64 = 50.0;
+
+#[derive(Default)]
+pub struct Statistics {
+    /// The most that any scan read, since a filter may let one skip files.
+    rows: BTreeMap<Arc<str>, f64>,
+    bytes: BTreeMap<Arc<str>, f64>,
+    distinct: DistinctCounts,
+    grains: BTreeMap<Arc<str>, Vec<Grain>>,
+}
+
+impl Statistics {
+    pub fn gather(templates: &[Template]) -> Statistics {
+        let sites: Vec<&Site> =
+            templates.iter().flat_map(|template| &template.runs).flat_map(|run| &run.sites).collect();
+        let mut statistics = Statistics::default();
+        for input in sites.iter().flat_map(|site| &site.block.inputs) {
+            let Some(table) = input.source.table() else { continue };
+            for (known, seen) in [(&mut statistics.rows, input.rows), (&mut statistics.bytes, table.bytes)] {
+                if let Some(seen) = seen {
+                    known.entry(table.name.clone()).and_modify(|most| *most = most.max(seen)).or_insert(seen);
+                }
+            }
+            if table.bytes.is_none() {
+                statistics.bytes.entry(table.name.clone()).or_insert(0.0);
+            }
+        }
+        let blocks: Vec<&Block> = sites.iter().map(|site| &*site.block).collect();
+        let grouped: Vec<&Block> = sites.iter().filter(|site| ran_grouped(site)).map(|site| &*site.block).collect();
+        statistics.learn_distinct_counts(&blocks, &grouped);
+        statistics.learn_grains(&grouped);
+        statistics
+    }
+
+    /// The size of all the tables read.
+    pub fn table_bytes(&self) -> f64 {
+        let assumed = |name| self.rows.get(name).unwrap_or(&ASSUMED_ROWS) * ASSUMED_ROW_BYTES;
+        self.bytes.iter().map(|(name, &bytes)| if bytes > 0.0 { bytes } else { assumed(name) }).sum()
+    }
+
+    /// An input's rows before its block's filters.
+    pub(crate) fn rows(&self, input: &Input) -> f64 {
+        let known = match input.source.table() {
+            Some(table) => self.rows.get(&table.name).copied().or_else(|| {
+                self.bytes.get(&table.name).filter(|bytes| **bytes > 0.0).map(|bytes| bytes / ASSUMED_ROW_BYTES)
+            }),
+            None => input
+                .rows
+                .or_else(|| input.source.blocks().iter().map(|block| self.output_rows(block)).reduce(|a, b| a + b)),
+        };
+        known.unwrap_or(ASSUMED_ROWS).max(1.0)
+    }
+
+    pub(crate) fn output_rows(&self, block: &Block) -> f64 {
+        block.rows.unwrap_or_else(|| self.shape(block, self.block_rows(block)).rows)
+    }
+
+    /// The rows that reach a block's grouping.
+    pub(crate) fn block_rows(&self, block: &Block) -> f64 {
+        block.joined_rows.unwrap_or_else(|| self.joined_rows(block, &|_| true, &|_| true))
+    }
+}
+
+/// A plain aggregation whose rows in and out were both measured.
+pub(crate) fn ran_grouped(site: &Site) -> bool {
+    let block = &site.block;
+    let plain = block.grouping.as_ref().is_some_and(|grouping| grouping.sets.is_empty() && !grouping.keys.is_empty());
+    plain && !site.grouped_from_above && block.rows.is_some_and(|rows| rows > 0.0) && block.joined_rows.is_some()
+}

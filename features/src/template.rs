@@ -1,0 +1,142 @@
+//! Queries that differ only in their literals, and which of those literals never change.
+
+use std::collections::BTreeSet;
+
+use precast_plan::{Block, Expr, Input, Labels, Site, hash_pair};
+
+use crate::observation::Origin;
+use crate::window::Usage;
+use crate::workload::Workload;
+
+pub struct Template {
+    pub fingerprint: u64,
+    pub executions: usize,
+    /// Runs expected within the horizon.
+    pub frequency: f64,
+    /// It ran more than once, or a user saved it in a file.
+    pub recurs: bool,
+    /// Newest first.
+    pub runs: Vec<Run>,
+    /// The hashes of the expressions and blocks that every run has.
+    constant: BTreeSet<u64>,
+}
+
+pub struct Run {
+    pub sites: Vec<Site>,
+    pub task_ms: f64,
+    pub rewritten: bool,
+}
+
+pub fn templates(workload: &Workload, usage: &Usage) -> Vec<Template> {
+    let template = |(&fingerprint, samples): (&u64, &Vec<crate::workload::Sample>)| {
+        let totals = usage.get(&(fingerprint, fingerprint))?;
+        let run = |sample: &crate::workload::Sample| Run {
+            sites: sample.query.sites(),
+            task_ms: sample.task_ms,
+            rewritten: sample.rewritten,
+        };
+        let runs: Vec<Run> = samples.iter().map(run).collect();
+        let saved =
+            samples.iter().any(|sample| workload.records.get(&sample.key).is_some_and(|r| r.origin == Origin::SqlFile));
+        let shared = runs.iter().map(hashes).reduce(|all, next| &all & &next)?;
+        let constant = if runs.len() > 1 { shared } else { BTreeSet::new() };
+        Some(Template {
+            fingerprint,
+            executions: totals.executions,
+            frequency: totals.frequency,
+            recurs: saved || totals.executions > 1,
+            runs,
+            constant,
+        })
+    };
+    workload.samples.iter().filter_map(template).collect()
+}
+
+fn hashes(run: &Run) -> BTreeSet<u64> {
+    let mut found = BTreeSet::new();
+    for site in &run.sites {
+        let labels = Labels::new(&site.block, false);
+        found.insert(site.block.fingerprints.exact);
+        found.extend(site.block.inputs.iter().map(|input| input.source.identity()));
+        for expr in site.block.exprs().filter(|expr| expr.has_literal()) {
+            expr.visit(&mut |part| {
+                if !part.args().is_empty() {
+                    found.insert(hash_pair(site.block.fingerprints.template, labels.of_expr(part)));
+                }
+            });
+        }
+    }
+    found
+}
+
+/// Tells what in one block of a template is the same from run to run.
+pub(crate) struct Stability<'a> {
+    template: &'a Template,
+    block: &'a Block,
+    /// Looked up once, as the search for views asks again and again.
+    constant: BTreeSet<&'a Expr>,
+}
+
+impl<'a> Stability<'a> {
+    pub fn new(template: &'a Template, block: &'a Block) -> Stability<'a> {
+        let labels = Labels::new(block, false);
+        let mut constant = BTreeSet::new();
+        for expr in block.exprs().filter(|expr| expr.has_literal()) {
+            expr.visit(&mut |part| {
+                if template.constant.contains(&hash_pair(block.fingerprints.template, labels.of_expr(part))) {
+                    constant.insert(part);
+                }
+            });
+        }
+        Stability { template, block, constant }
+    }
+
+    pub fn of_expr(&self, expr: &Expr) -> bool {
+        expr.is_storable() && (self.constant.contains(expr) || !has_parameter(expr))
+    }
+
+    pub fn of_input(&self, input: &Input) -> bool {
+        let blocks = input.source.blocks();
+        let unchanged = self.template.constant.contains(&input.source.identity())
+            || !blocks.iter().any(|block| is_parameterized(block));
+        input.source.table().is_some() || (unchanged && is_printable(input))
+    }
+
+    pub fn of_block(&self) -> bool {
+        self.template.constant.contains(&self.block.fingerprints.exact) || !is_parameterized(self.block)
+    }
+}
+
+fn is_printable(input: &Input) -> bool {
+    let blocks = input.source.blocks();
+    !matches!(input.source, precast_plan::Source::Opaque { .. }) && blocks.iter().all(|block| block.to_sql().is_ok())
+}
+
+/// Whether a comparison holds a constant. Those are what parameters fill; the constants of
+/// `count(1)`, `round(x, 2)` or `coalesce(x, 0)` belong to the query's logic.
+pub(crate) fn has_parameter(expr: &Expr) -> bool {
+    expr.any(&|part| {
+        let compares = |name| {
+            matches!(
+                name,
+                "=" | "<=>"
+                    | "<"
+                    | "<="
+                    | ">"
+                    | ">="
+                    | "in"
+                    | "like"
+                    | "rlike"
+                    | "startswith"
+                    | "endswith"
+                    | "contains"
+                    | "datediff"
+            )
+        };
+        part.as_call().is_some_and(|(name, _)| compares(name)) && part.has_literal()
+    })
+}
+
+fn is_parameterized(block: &Block) -> bool {
+    block.descendants().iter().any(|block| block.exprs().any(has_parameter))
+}
