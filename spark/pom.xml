@@ -47,6 +47,14 @@
         <scala.version>2.13.17</scala.version>
         <java.release>17</java.release>
       </properties>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.spark</groupId>
+          <artifactId>spark-pipelines_${scala.binary}</artifactId>
+          <version>${spark.version}</version>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
     </profile>
   </profiles>
 

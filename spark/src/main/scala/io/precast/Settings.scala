@@ -1,0 +1,71 @@
+package io.precast
+
+import java.util.Locale
+
+import org.apache.spark.network.util.JavaUtils
+import org.apache.spark.sql.SparkSession
+
+/** The session's `spark.precast.*` settings, read when asked so that SET takes effect at once. */
+private[precast] final class Settings(spark: SparkSession) {
+  private val conf = spark.sessionState.conf
+
+  def store: String = text("store").getOrElse(conf.warehousePath.stripSuffix("/") + "/_precast")
+  def location: String = text("location").getOrElse(store.stripSuffix("/") + "/data")
+  def format: String = Settings.viewFormat(text("format").getOrElse("parquet"))
+  def gracePeriodMs: Long = millis("gracePeriod", 24 * Settings.HourMs)
+
+  def rewriteEnabled: Boolean = flag("rewrite.enabled", default = true)
+  def costCheck: Boolean = flag("rewrite.costCheck", default = true)
+  def readTimeoutMs: Long = millis("rewrite.timeout", 5000)
+  def refreshIntervalMs: Long = millis("rewrite.refreshInterval", 5000)
+
+  def syncDatabase: String = text("sync.database").getOrElse("precast").toLowerCase(Locale.ROOT)
+  def syncTimeLimitMs: Long = millis("sync.timeLimit", Settings.HourMs)
+  def maxBuildBytes: Option[Long] = bytes("sync.maxBuildSize")
+  def maxRetiredBytes: Option[Long] = bytes("sync.maxRetiredSize")
+
+  def listenerEnabled: Boolean = flag("listener.enabled", default = true)
+
+  /** Whether this is one of Precast's own sessions, whose queries must read base tables. */
+  def isolated: Boolean = conf.contains(Settings.Isolated)
+
+  private def text(name: String): Option[String] =
+    Option(conf.getConfString(Settings.Prefix + name, null)).map(_.trim).filter(_.nonEmpty)
+
+  private def flag(name: String, default: Boolean): Boolean =
+    parsed(name, "true or false")(_.toBoolean).getOrElse(default)
+
+  private def millis(name: String, default: Long): Long =
+    parsed(name, "a time such as 30s or 24h")(t => notNegative(JavaUtils.timeStringAsMs(t)))
+      .getOrElse(default)
+
+  private def bytes(name: String): Option[Long] =
+    parsed(name, "a size such as 500m or 2g")(JavaUtils.byteStringAsBytes)
+
+  private def notNegative(value: Long): Long = {
+    require(value >= 0)
+    value
+  }
+
+  private def parsed[T](name: String, expected: String)(parse: String => T): Option[T] =
+    text(name).map { value =>
+      try parse(value)
+      catch {
+        case _: IllegalArgumentException =>
+          throw new PrecastException(s"${Settings.Prefix}$name must be $expected, not '$value'")
+      }
+    }
+}
+
+private[precast] object Settings {
+  val Prefix: String = "spark.precast."
+  val Isolated: String = Prefix + "internal.isolated"
+  val HourMs: Long = 60L * 60 * 1000
+  val DayMs: Long = 24 * HourMs
+
+  def viewFormat(name: String): String = name.toLowerCase(Locale.ROOT) match {
+    case known @ ("parquet" | "orc") => known
+    case _ =>
+      throw new PrecastException(s"A materialized view is stored as parquet or orc, not '$name'")
+  }
+}

@@ -1,0 +1,86 @@
+package io.precast.build
+
+import java.util.Locale
+
+import org.apache.spark.sql.catalyst.FunctionIdentifier
+import org.apache.spark.sql.catalyst.analysis.FunctionRegistry
+import org.apache.spark.sql.catalyst.expressions.{Alias, And, Ascending, Attribute, Cast, Expression, GreaterThan, If, IsNull, Literal, SortOrder}
+import org.apache.spark.sql.catalyst.expressions.aggregate.{AggregateExpression, Count, Sum}
+import org.apache.spark.sql.catalyst.plans.logical.{Aggregate, LogicalPlan, Project, RebalancePartitions, Sort}
+import org.apache.spark.sql.types.{DecimalType, Metadata, StructField, StructType}
+
+import io.precast.PrecastException
+import io.precast.store.ViewRecord
+
+/** Turns a definition into the plan whose rows are written. */
+private[build] final class BuildPlan(query: LogicalPlan, view: ViewRecord) {
+
+  /** The definition's rows, under names that a table can have. */
+  val named: LogicalPlan = {
+    val columns = query.output.zip(BuildPlan.storableNames(query.output.map(_.name))).map {
+      case (column, name) => Alias(column, name)(explicitMetadata = Some(Metadata.empty))
+    }
+    Project(columns, BuildPlan.failOnDecimalOverflow(query))
+  }
+
+  /** Nullable throughout at the top, as that is how Spark reads files. */
+  val schema: StructType = StructType(named.output.map(c => StructField(c.name, c.dataType)))
+
+  private val partitionColumns = view.partitionBy.map(column(_, "partition"))
+
+  val partitionBy: Seq[String] = partitionColumns.map(_.name)
+
+  if (partitionBy.distinct.size != partitionBy.size || partitionBy.size == schema.size) {
+    throw new PrecastException("PARTITIONED BY must name a column once, and leave one out")
+  }
+
+  /** Few large files, each sorted so that filters skip most of its row groups. */
+  val toWrite: LogicalPlan = {
+    val order = (partitionColumns ++ view.sortBy.map(column(_, "sort"))).distinct
+    val copies = partitionColumns.zipWithIndex.map { case (column, position) =>
+      Alias(column, ViewFiles.copyName(position))()
+    }
+    val balanced = RebalancePartitions(partitionColumns, Project(named.output ++ copies, named))
+    if (order.isEmpty) balanced else Sort(order.map(SortOrder(_, Ascending)), false, balanced)
+  }
+
+  private def column(name: String, purpose: String): Attribute =
+    named.output.find(_.name.equalsIgnoreCase(name)).getOrElse {
+      throw new PrecastException(
+        s"The $purpose column $name is not among the columns ${schema.fieldNames.mkString(", ")}")
+    }
+}
+
+private[build] object BuildPlan {
+
+  /** As in Hive, an unnamed expression or a repeated name becomes `_c` and its position. */
+  private def storableNames(names: Seq[String]): Seq[String] =
+    names.zipWithIndex.foldLeft(Vector.empty[String]) { case (chosen, (name, position)) =>
+      val taken = chosen.map(_.toLowerCase(Locale.ROOT)).toSet
+      val fallbacks = Iterator.iterate(s"_c$position")(_ + "_")
+      chosen :+ (Iterator(name) ++ fallbacks).filter { candidate =>
+        !taken(candidate.toLowerCase(Locale.ROOT)) && !candidate.exists("(),;{}=\n\t".contains(_))
+      }.next()
+    }
+
+  /**
+   * Without ANSI mode a decimal sum that overflows is NULL. Stored, it would look like a sum of no
+   * values, and a roll-up would skip it.
+   */
+  private def failOnDecimalOverflow(plan: LogicalPlan): LogicalPlan =
+    plan.transformUpWithSubqueries { case aggregate: Aggregate =>
+      aggregate.transformExpressionsUp { case call: AggregateExpression =>
+        call.aggregateFunction match {
+          case sum: Sum if sum.dataType.isInstanceOf[DecimalType] => guard(call, sum.child)
+          case _                                                  => call
+        }
+      }
+    }
+
+  private def guard(sum: AggregateExpression, summed: Expression): Expression = {
+    val values = Count(summed).toAggregateExpression(sum.isDistinct, sum.filter)
+    val message = Literal(s"a sum overflows ${sum.dataType.simpleString}")
+    val fail = FunctionRegistry.builtin.lookupFunction(FunctionIdentifier("raise_error"), Seq(message))
+    If(And(IsNull(sum), GreaterThan(values, Literal(0L))), Cast(fail, sum.dataType), sum)
+  }
+}

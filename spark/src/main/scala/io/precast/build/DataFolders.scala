@@ -1,0 +1,64 @@
+package io.precast.build
+
+import java.util.UUID
+
+import org.apache.hadoop.fs.Path
+import org.apache.spark.sql.SparkSession
+
+import io.precast.{Log, Settings}
+import io.precast.source.Listing
+import io.precast.store.{Store, ViewRecord}
+
+/** Names a new folder for every build, and deletes those that no plan can still be reading. */
+private[precast] final class DataFolders(spark: SparkSession, store: Store) {
+  private val settings = new Settings(spark)
+  private val conf = spark.sessionState.newHadoopConf()
+  private val root = {
+    val path = new Path(settings.location)
+    path.getFileSystem(conf).makeQualified(path)
+  }
+
+  /** Tells this store's folders from those of other stores with the same location. */
+  private val storeTag = Integer.toHexString(store.uri.hashCode)
+
+  def next(view: ViewRecord): Path = {
+    val unique = UUID.randomUUID().toString.take(8)
+    new Path(root, s"${view.name}-${System.currentTimeMillis()}-$storeTag-$unique")
+  }
+
+  /** Whether the folder is gone afterwards. Only a name that [[next]] could give is deleted. */
+  def delete(folder: Path): Boolean = DataFolders.Name.unapplySeq(folder.getName).forall { _ =>
+    val fs = folder.getFileSystem(conf)
+    fs.delete(folder, true) || !fs.exists(folder)
+  }
+
+  def discard(folder: Path): Unit = Log.orWarn(s"Could not delete $folder")(delete(folder))
+
+  /** Deletes retired data whose grace period is over, and what killed builds left behind. */
+  def sweep(): Unit = Log.orWarn("Could not delete the data of retired views") {
+    val now = System.currentTimeMillis()
+    val builds = store.currentBuilds()
+    val expired = builds.retiredData.filter(_.retiredMs + settings.gracePeriodMs <= now)
+    val deleted = expired.filter(data => delete(new Path(data.location))).toSet
+    if (deleted.nonEmpty) {
+      store.builds.update(builds)(b => b.copy(retiredData = b.retiredData.filterNot(deleted)))
+    }
+
+    val known = (builds.live.flatMap(_.location) ++ builds.retiredData.map(_.location))
+      .map(new Path(_).getName)
+      .toSet
+    // An unknown folder may be another driver's build in progress.
+    val abandonedBefore = now - settings.gracePeriodMs.max(Settings.DayMs)
+    Listing.children(root.getFileSystem(conf), root).map(_.getPath).foreach { folder =>
+      folder.getName match {
+        case name @ DataFolders.Name(started, `storeTag`) if !known(name) =>
+          if (started.toLong < abandonedBefore) delete(folder)
+        case _ =>
+      }
+    }
+  }
+}
+
+private[build] object DataFolders {
+  private val Name = """\w+\.\w+-(\d{1,18})-([0-9a-f]+)-[0-9a-f]{8}""".r
+}

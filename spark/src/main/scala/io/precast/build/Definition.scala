@@ -1,0 +1,85 @@
+package io.precast.build
+
+import org.apache.spark.sql.SparkSession
+import org.apache.spark.sql.catalyst.expressions.SubqueryExpression
+import org.apache.spark.sql.catalyst.plans.logical.{Command, CTERelationRef, LeafNode, LocalRelation, LogicalPlan, OneRowRelation, Range, View}
+import org.apache.spark.sql.execution.CommandExecutionMode
+import org.apache.spark.sql.precast.Internals
+
+import io.precast.PrecastException
+import io.precast.rewrite.ViewDefinition
+import io.precast.source.{Digest, SourceTable}
+import io.precast.store.ViewData
+
+/** A view's analyzed query, known to depend on nothing but its sources and the settings. */
+private[precast] final class Definition private (val spark: SparkSession, val plan: LogicalPlan) {
+  private val nodes = Definition.nodes(plan)
+
+  /** One for each leaf that reads a table, so a table may come more than once. */
+  val sources: Seq[SourceTable] = nodes.flatMap {
+    case _: CTERelationRef | _: OneRowRelation | _: LocalRelation | _: Range => None
+    case leaf: LeafNode if leaf.nodeName != "ResolvedInlineTable" =>
+      Some(SourceTable.of(leaf).fold(Definition.refuse, identity))
+    case _ => None
+  }
+
+  /** A digest of the ordinary views that the query reads through. */
+  val sqlViews: String = Digest.of(nodes.collect { case view: View =>
+    val stored = view.desc
+    Seq(stored.qualifiedName, stored.viewText.mkString, stored.schema.json) ++
+      stored.properties.filter(_._1.startsWith("view.")).map(_.toString).toVector.sorted
+  }.flatten)
+
+  /** Why the text may no longer mean what it meant when `data` was built. */
+  def driftFrom(data: ViewData): Option[String] = {
+    val shapes = sources.map(source => source.id -> source.shape).toSet
+    val built = data.sources.map(source => source.table -> source.shape).toSet
+    if (sqlViews != data.sqlViews) {
+      Some("an ordinary view that it reads was redefined")
+    } else if (shapes.map(_._1) != built.map(_._1)) {
+      Some("the names in its definition now mean other tables")
+    } else {
+      (shapes ++ built -- (shapes & built)).headOption.map { case (table, _) =>
+        s"the schema or options of $table changed"
+      }
+    }
+  }
+
+  def forMatching: Either[String, ViewDefinition] = Internals.withActive(spark) {
+    ViewDefinition.of(spark, plan, SourceTable.of(_).map(_.id))
+  }
+
+  /** The same query over leaves that no cached plan can replace. */
+  def pinned: Definition = Internals.withActive(spark) {
+    val held = plan.transformUpWithSubqueries { case leaf: LeafNode =>
+      SourceTable.of(leaf).fold(_ => leaf, _.pinned())
+    }
+    new Definition(spark, held)
+  }
+}
+
+private[precast] object Definition {
+
+  /** @param trusted whether a user wrote the text; the advisor's text comes from logs */
+  def analyze(spark: SparkSession, sql: String, trusted: Boolean): Definition =
+    Internals.withActive(spark) {
+      val parser = spark.sessionState.sqlParser
+      // The first refuses commands, and the second refuses text after the query.
+      parser.parseQuery(sql)
+      val parsed = parser.parsePlan(sql)
+      if (!trusted) AllowList.violation(spark, parsed).foreach(refuse)
+      val plan = spark.sessionState.executePlan(parsed, CommandExecutionMode.SKIP).analyzed
+      if (plan.exists(_.isInstanceOf[Command])) refuse("it is a command, not a query")
+      Determinism.violation(sql, nodes(plan)).foreach(refuse)
+      new Definition(spark, plan)
+    }
+
+  /** Every node, those of subqueries included. */
+  private def nodes(plan: LogicalPlan): Seq[LogicalPlan] = plan.flatMap { node =>
+    val subqueries = node.expressions.flatMap(_.collect { case s: SubqueryExpression => s.plan })
+    node +: subqueries.flatMap(nodes)
+  }
+
+  private def refuse(reason: String): Nothing =
+    throw new PrecastException(s"The query cannot be materialized: $reason")
+}

@@ -1,0 +1,46 @@
+package io.precast.build
+
+import org.apache.spark.sql.{Column, Row, SparkSession}
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.functions.{col, sum, xxhash64}
+import org.apache.spark.sql.precast.Sessions
+import org.apache.spark.sql.types.{BooleanType, ByteType, DataType, DateType, DecimalType, IntegerType, LongType, ShortType, StringType}
+
+import io.precast.store.ViewRecord
+
+/** Measures a view that was just written, and checks that storage kept its values. */
+private[build] final class ReadBack(spark: SparkSession, view: ViewRecord, files: ViewFiles) {
+  def rows(): Long = Sessions.dataFrame(spark, files.scan(spark)).count()
+
+  def partitionsAreExact(): Boolean = view.partitionBy.isEmpty || {
+    val stored = Sessions.dataFrame(spark, files.partitionsAndCopies(spark))
+    val equal = view.partitionBy.zipWithIndex.map { case (name, position) =>
+      column(name) <=> col(ViewFiles.copyName(position))
+    }
+    stored.schema.forall(field => hasOneSpelling(field.dataType)) &&
+    stored.filter(!equal.reduce(_ && _)).isEmpty
+  }
+
+  /** ORC stores dates in another calendar, and shifts some timestamps around 1970. */
+  def flaw(definition: LogicalPlan): Option[String] = {
+    val atRisk = definition.output.filter { column =>
+      view.format == "orc" && column.dataType.catalogString.matches(".*\\b(date|timestamp)\\b.*")
+    }.map(_.name)
+    if (atRisk.isEmpty || checksum(definition, atRisk) == checksum(files.scan(spark), atRisk)) None
+    else Some("ORC changed some of its dates or timestamps; store it as Parquet")
+  }
+
+  private def checksum(plan: LogicalPlan, columns: Seq[String]): Row = {
+    val hash = xxhash64(columns.map(column): _*).cast(DecimalType(20, 0))
+    Sessions.dataFrame(spark, plan).agg(sum(hash)).head()
+  }
+
+  /** Other types have equal values that differ, or a text that depends on the time zone. */
+  private def hasOneSpelling(dataType: DataType): Boolean = dataType match {
+    case ByteType | ShortType | IntegerType | LongType | _: DecimalType => true
+    case BooleanType | DateType | StringType                            => true
+    case _                                                              => false
+  }
+
+  private def column(name: String): Column = col(s"`${name.replace("`", "``")}`")
+}

@@ -1,0 +1,196 @@
+package io.precast.build
+
+import org.apache.hadoop.fs.Path
+import org.apache.spark.sql.SparkSession
+
+import io.precast.{Log, PrecastException, Problem, Settings}
+import io.precast.store.{Manifest, State, Store, ViewRecord, WantedSketch, WantedView}
+
+/** One pass down the ranking of one manifest. */
+private[build] final class SyncRun(
+    spark: SparkSession,
+    store: Store,
+    folders: DataFolders,
+    manifest: Manifest,
+    manifestNumber: Long) {
+  import SyncRun._
+
+  private val settings = new Settings(spark)
+  private val timeLimit = Limits(deadlineMs = System.currentTimeMillis() + settings.syncTimeLimitMs)
+  private val maxBuildBytes = settings.maxBuildBytes.getOrElse(manifest.budgetBytes)
+  private val maxRetiredBytes = settings.maxRetiredBytes.getOrElse(
+    manifest.budgetBytes.min(Long.MaxValue / RetiredBudgets) * RetiredBudgets)
+  private val format = settings.format
+  private val context = IsolatedSession.contextOf(spark)
+  private val tables = new ViewTables(spark)
+  private val builder = new ViewBuilder(spark, folders)
+  private val staleness = new Staleness(spark)
+  private val firstChoices = manifest.views.map(_.id).toSet
+
+  /** Read again before each build, as another run may have done it. */
+  private var builds = store.currentBuilds()
+
+  def steps(): Seq[SyncStep] = {
+    if (manifest.ranked.nonEmpty) tables.createDatabase(settings.syncDatabase)
+    var left = Budget.of(manifest)
+    val viewSteps = manifest.ranked.map { wanted =>
+      val step = sync(wanted, left)
+      recordOf(wanted).filter(_.data.isDefined).foreach { view =>
+        left = left.less(view.bytes.getOrElse(0L))
+        Log.orWarn(s"Could not show ${view.name} in the catalog")(tables.show(view))
+      }
+      step
+    }
+    viewSteps ++ manifest.sketches.flatMap(measure)
+  }
+
+  private def sync(wanted: WantedView, left: Budget): SyncStep = {
+    val known = recordOf(wanted)
+    val room = left.bytes.min(maxBuildBytes)
+    val stale = known.filter(_.data.isDefined).map(staleness.of)
+    def skip(action: String, reason: String) = stepOf(wanted.id, action, known, Some(reason))
+
+    if (stale.contains(None)) {
+      stepOf(wanted.id, "kept", known, None)
+    } else if (left.views <= 0) {
+      skip("skipped", s"better views fill all ${manifest.maxViews} places")
+    } else if (known.exists(view => view.state == State.OverBudget && view.bytes.exists(_ > room))) {
+      skip(State.OverBudget, s"it was measured before, and only $room bytes are left")
+    } else if (room <= 0 || (known.isEmpty && !firstChoices(wanted.id) && wanted.estimatedBytes > room)) {
+      skip("skipped", s"only $room bytes are left")
+    } else if (known.exists(wouldTimeOutAgain)) {
+      skip(State.Failed, "it timed out before; raise spark.precast.sync.timeLimit")
+    } else {
+      builds = store.currentBuilds()
+      if (recordOf(wanted) != known) sync(wanted, left)
+      else reasonToWait.fold(build(wanted, known, room, stale.flatten))(skip(Deferred, _))
+    }
+  }
+
+  /** Such a view would keep every run from those behind it. */
+  private def wouldTimeOutAgain(view: ViewRecord): Boolean =
+    view.timedOut && view.buildMs.exists(_ >= settings.syncTimeLimitMs / 2)
+
+  private def reasonToWait: Option[String] =
+    if (builds.manifest != manifestNumber) {
+      Some(Superseded)
+    } else if (builds.retiredData.filter(_.managed).map(_.bytes).sum > maxRetiredBytes) {
+      Some("retired data in its grace period exceeds spark.precast.sync.maxRetiredSize")
+    } else {
+      timeLimit.overdue.map(_.getMessage)
+    }
+
+  private def build(
+      wanted: WantedView,
+      known: Option[ViewRecord],
+      room: Long,
+      whyStale: Option[String]): SyncStep = {
+    val started = System.currentTimeMillis()
+    val view = newRecord(wanted, known)
+    def unbuilt(state: String, cause: Throwable) =
+      view.copy(state = state, error = Some(Problem.describe(cause)), updatedMs = started)
+
+    val outcome =
+      try {
+        if (builds.live.exists(other => !other.managed && other.name == view.name)) {
+          throw new PrecastException(s"${view.name} is the name of a view made by hand")
+        }
+        tables.checkName(view)
+        Some(builder.build(view, timeLimit.copy(bytes = room)))
+      } catch {
+        case Problem(cause) if spark.sparkContext.isStopped => throw cause
+        case large: TooLarge => Some(unbuilt(State.OverBudget, large).copy(bytes = Some(large.bytes)))
+        case late: OutOfTime =>
+          val spent = Some(System.currentTimeMillis() - started)
+          Some(unbuilt(State.Failed, late).copy(buildMs = spent, timedOut = true))
+            .filter(wouldTimeOutAgain)
+        case Problem(cause) => Some(unbuilt(State.Failed, cause))
+      }
+    outcome.fold(stepOf(wanted.id, Deferred, known, timeLimit.overdue.map(_.getMessage))) {
+      publish(_, known, whyStale)
+    }
+  }
+
+  private def newRecord(wanted: WantedView, known: Option[ViewRecord]): ViewRecord = ViewRecord(
+    id = wanted.id,
+    managed = true,
+    state = State.Failed,
+    sql = wanted.sql,
+    database = known.filter(_.data.isDefined).fold(settings.syncDatabase)(_.database),
+    table = wanted.id.toLowerCase(java.util.Locale.ROOT),
+    format = format,
+    context = context,
+    partitionBy = wanted.partitionBy,
+    sortBy = wanted.sortBy)
+
+  private def publish(
+      outcome: ViewRecord,
+      known: Option[ViewRecord],
+      whyStale: Option[String]): SyncStep = {
+    builds = Views.update(spark, store) { current =>
+      val rival = current.find(outcome.id)
+      val overtaken = rival.exists { view =>
+        !view.managed || view.location.exists(!known.flatMap(_.location).contains(_))
+      }
+      if (current.manifest != manifestNumber || overtaken) {
+        current
+      } else {
+        val now = System.currentTimeMillis()
+        val view = outcome.copy(rewriteEnabled = rival.forall(_.rewriteEnabled))
+        Budget.enforce(current.put(view, now), manifest, now)
+      }
+    }
+    val current = builds.find(outcome.id).filter(_.managed)
+    if (outcome.data.isEmpty) {
+      stepOf(outcome.id, outcome.state, Some(outcome), outcome.error)
+    } else if (current.exists(_.location == outcome.location)) {
+      stepOf(outcome.id, if (whyStale.isDefined) "refreshed" else "built", current, whyStale)
+    } else {
+      // If it was published and retired in one go, the grace period applies.
+      outcome.location
+        .filterNot(builds.retiredData.map(_.location).toSet)
+        .foreach(location => folders.discard(new Path(location)))
+      if (builds.manifest != manifestNumber) stepOf(outcome.id, Deferred, None, Some(Superseded))
+      else if (current.exists(_.data.isEmpty)) stepOf(outcome.id, State.OverBudget, current, None)
+      else stepOf(outcome.id, "kept", current, Some("another SYNC built it first"))
+    }
+  }
+
+  private def measure(sketch: WantedSketch): Option[SyncStep] = {
+    val started = System.currentTimeMillis()
+    val isRecent = builds.sketches.exists { known =>
+      known.id == sketch.id && known.sql == sketch.sql && known.updatedMs > started - Settings.DayMs
+    }
+    if (isRecent) {
+      None
+    } else {
+      try {
+        timeLimit.overdue.foreach(throw _)
+        val record = Sketcher.measure(spark, sketch, timeLimit)
+        builds = Views.update(spark, store) { current =>
+          current.copy(sketches = current.sketches.filter(_.id != record.id) :+ record)
+        }
+        val spent = Some(System.currentTimeMillis() - started)
+        Some(SyncStep(sketch.id, "measured", Some(record.rows), buildMs = spent))
+      } catch {
+        case Problem(cause) if !spark.sparkContext.isStopped =>
+          val action = if (cause.isInstanceOf[OutOfTime]) Deferred else State.Failed
+          Some(SyncStep(sketch.id, action, reason = Some(Problem.describe(cause))))
+      }
+    }
+  }
+
+  private def recordOf(wanted: WantedView): Option[ViewRecord] =
+    builds.find(wanted.id).filter(view => view.managed && view.sql == wanted.sql)
+
+  private def stepOf(id: String, action: String, view: Option[ViewRecord], why: Option[String]) =
+    SyncStep(id, action, view.flatMap(_.rows), view.flatMap(_.bytes), view.flatMap(_.buildMs), why)
+}
+
+private[build] object SyncRun {
+  private val Deferred = "deferred"
+  private val Superseded = "another SYNC has moved on to a newer manifest"
+
+  /** The default cap on retired data, in budgets. */
+  private val RetiredBudgets = 10L
+}

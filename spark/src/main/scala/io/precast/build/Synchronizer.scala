@@ -1,0 +1,75 @@
+package io.precast.build
+
+import org.apache.spark.sql.SparkSession
+
+import io.precast.{Log, Settings}
+import io.precast.store.{Builds, Manifest, State, Store}
+
+/** What SYNC did about one view or sketch. */
+private[precast] final case class SyncStep(
+    view: String,
+    action: String,
+    rows: Option[Long] = None,
+    bytes: Option[Long] = None,
+    buildMs: Option[Long] = None,
+    reason: Option[String] = None)
+
+/**
+ * Makes the managed views match the newest manifest. Each build is published by one atomic step
+ * that starts from the store's current state, so a run may be killed or overlap with another.
+ */
+private[precast] final class Synchronizer(spark: SparkSession) {
+  private val store = Store.of(spark)
+
+  def run(): Seq[SyncStep] = {
+    val folders = new DataFolders(spark, store)
+    var adopted = Option.empty[(Manifest, Builds)]
+    val start = Views.update(spark, store) { builds =>
+      // Read after the builds, so that an older manifest never follows a newer one.
+      store.manifests.read().fold(builds) { case (link, manifest) =>
+        adopted = Some(manifest -> builds)
+        val now = System.currentTimeMillis()
+        Synchronizer.forgetOld(Budget.enforce(builds.copy(manifest = link.number), manifest, now), now)
+      }
+    }
+    folders.sweep()
+    if (adopted.isEmpty) Log.warn(s"SYNC has nothing to do: ${store.uri} holds no manifest yet")
+    adopted.toList.flatMap { case (manifest, before) =>
+      val steps = new SyncRun(spark, store, folders, manifest, start.manifest).steps()
+      val handled = steps.map(_.view).toSet
+      val retired = before.live.filter(view => view.managed && !handled(view.id))
+      hideRetired()
+      folders.sweep()
+      Views.forgetUseOfDropped(store)
+      steps ++ retired.map(view => SyncStep(view.id, State.Retired, view.rows, view.bytes))
+    }
+  }
+
+  /** Also finishes the work of a run that was killed between the store and the catalog. */
+  private def hideRetired(): Unit = {
+    val tables = new ViewTables(spark)
+    val (live, gone) = store.currentBuilds().views.partition(_.data.isDefined)
+    val inUse = live.map(_.name).toSet
+    gone.filterNot(view => inUse(view.name)).groupBy(_.database).foreach { case (database, views) =>
+      val present = tables.namesIn(database)
+      views.map(_.table).filter(present).foreach { table =>
+        Log.orWarn(s"Could not drop the table $database.$table")(tables.hide(database, table))
+      }
+    }
+  }
+}
+
+private[build] object Synchronizer {
+  private val HistoryMs = 30 * Settings.DayMs
+  private val HistorySize = 2000
+
+  /** Bounds the state. Old outcomes teach the advisor little, and may deserve another try. */
+  private def forgetOld(builds: Builds, nowMs: Long): Builds = {
+    def recent[T](records: Seq[T])(time: T => Long): Set[T] =
+      records.filter(time(_) > nowMs - HistoryMs).sortBy(time).takeRight(HistorySize).toSet
+    val history = recent(builds.views.filter(_.data.isEmpty))(_.updatedMs)
+    builds.copy(
+      views = builds.views.filter(view => view.data.isDefined || history(view)),
+      sketches = builds.sketches.filter(recent(builds.sketches)(_.updatedMs)))
+  }
+}

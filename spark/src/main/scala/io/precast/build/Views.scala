@@ -1,0 +1,131 @@
+package io.precast.build
+
+import org.apache.hadoop.fs.Path
+import org.apache.spark.sql.SparkSession
+
+import io.precast.{Log, PrecastException, Problem, Settings}
+import io.precast.planning.ViewRegistry
+import io.precast.store.{Builds, State, Store, Usage, ViewRecord, ViewUsage}
+
+/** The changes that users make to views. Each goes to the store first, then to the catalog. */
+private[precast] final class Views(spark: SparkSession) {
+  private val store = Store.of(spark)
+  private val tables = new ViewTables(spark)
+  private val folders = new DataFolders(spark, store)
+  private val builder = new ViewBuilder(spark, folders)
+
+  def create(view: ViewRecord, ifNotExists: Boolean): Unit = {
+    val previous = store.currentBuilds().live.find(_.name == view.name)
+    if (tables.exists(view) || previous.exists(_.managed)) {
+      if (!ifNotExists) throw new PrecastException(s"A table or view ${view.name} already exists")
+    } else {
+      // A record without a table is replaced: its table was dropped, or lived in memory.
+      tables.checkName(view)
+      // Only the caller's session can tell that a name means a temporary view or function.
+      Definition.analyze(spark, view.sql, trusted = true)
+      val built = builder.build(view, Limits())
+      publish(built, previous)((_, _) => built)
+      try tables.show(built)
+      catch {
+        case Problem(cause) =>
+          dropUnchanged(Seq(built))
+          throw cause
+      }
+      Log.orWarn(s"The use of ${view.name} is unknown") {
+        val unused = ViewUsage(uses = 0, lastUsedMs = None, sinceMs = built.updatedMs)
+        store.usage.update(Usage())(usage => Usage(usage.views + (view.id -> unused)))
+      }
+    }
+  }
+
+  def refresh(name: String): Unit = {
+    val view = find(store.currentBuilds(), name)
+    val built = builder.build(view, Limits())
+    publish(built, Some(view)) { (builds, current) =>
+      if (view.managed) checkBudget(builds, built)
+      current.fold(built)(c => built.copy(rewriteEnabled = c.rewriteEnabled, pinned = c.pinned))
+    }
+    tables.show(built)
+    folders.sweep()
+  }
+
+  def alter(name: String)(change: ViewRecord => ViewRecord): Unit =
+    update(builds => builds.put(change(find(builds, name)), System.currentTimeMillis()))
+
+  def drop(name: String, ifExists: Boolean): Unit = {
+    var dropped = false
+    update { builds =>
+      val view = builds.live.find(_.name == name)
+      dropped = view.isDefined
+      view.fold(builds)(builds.retire(_, State.Retired, System.currentTimeMillis()))
+    }
+    val (database, table) = name.span(_ != '.')
+    if (!tables.hide(database, table.drop(1)) && !dropped && !ifExists) throw missing(name)
+    tidy()
+  }
+
+  /** Drops those of the views that nobody has changed since they were read, and returns them. */
+  def dropUnchanged(views: Seq[ViewRecord]): Seq[ViewRecord] = {
+    var dropped = Seq.empty[ViewRecord]
+    update { builds =>
+      dropped = views.filter(builds.views.toSet)
+      dropped.foldLeft(builds)(_.retire(_, State.Retired, System.currentTimeMillis()))
+    }
+    dropped.foreach(view => tables.hide(view.database, view.table))
+    tidy()
+    dropped
+  }
+
+  /** Switches to a build, unless the view was rebuilt or dropped while it ran. */
+  private def publish(built: ViewRecord, previous: Option[ViewRecord])(
+      finish: (Builds, Option[ViewRecord]) => ViewRecord): Unit =
+    update { builds =>
+      val current = builds.find(built.id)
+      try {
+        if (!Seq(previous.flatMap(_.location), built.location).contains(current.flatMap(_.location))) {
+          throw new PrecastException(s"${built.name} was changed by someone else during the build")
+        }
+        builds.put(finish(builds, current), System.currentTimeMillis())
+      } catch {
+        case refusal: PrecastException =>
+          built.location.foreach(location => folders.discard(new Path(location)))
+          throw refusal
+      }
+    }
+
+  private def checkBudget(builds: Builds, built: ViewRecord): Unit = {
+    val others = builds.live.filter(view => view.managed && view.id != built.id)
+    val bytes = (others :+ built).flatMap(_.bytes).sum
+    if (store.manifests.read().exists(_._2.budgetBytes < bytes)) {
+      throw new PrecastException(
+        s"${built.name} has outgrown the advisor's budget: run SYNC MATERIALIZED VIEWS")
+    }
+  }
+
+  private def tidy(): Unit = {
+    folders.sweep()
+    Views.forgetUseOfDropped(store)
+  }
+
+  private def update(change: Builds => Builds): Unit = Views.update(spark, store)(change)
+
+  private def find(builds: Builds, name: String): ViewRecord =
+    builds.live.find(_.name == name).getOrElse(throw missing(name))
+
+  private def missing(name: String) = new PrecastException(s"There is no materialized view $name")
+}
+
+private[build] object Views {
+
+  /** Changes the store, and lets this driver's next query see it at once. */
+  def update(spark: SparkSession, store: Store)(change: Builds => Builds): Builds =
+    try store.builds.update(Builds())(change)
+    finally ViewRegistry.of(new Settings(spark).store).invalidate()
+
+  def forgetUseOfDropped(store: Store): Unit = Log.orWarn("Could not prune the records of use") {
+    store.usage.update(Usage()) { usage =>
+      val known = store.currentBuilds().views.map(_.id).toSet
+      Usage(usage.views.filter(entry => known(entry._1)))
+    }
+  }
+}

@@ -1,0 +1,109 @@
+package io.precast.listener
+
+import java.util.WeakHashMap
+
+import scala.collection.mutable
+
+import org.apache.spark.SparkContext
+import org.apache.spark.scheduler.{SparkListener, SparkListenerApplicationEnd, SparkListenerEvent, SparkListenerStageSubmitted, SparkListenerTaskEnd}
+import org.apache.spark.sql.execution.{QueryExecution, SQLExecution}
+import org.apache.spark.sql.execution.ui.{SparkListenerSQLExecutionEnd, SparkListenerSQLExecutionStart}
+import org.apache.spark.sql.precast.Internals
+
+import io.precast.{Log, Settings}
+
+/** Reports each SQL execution to Kafka and the event log, and counts the use of views. */
+private[precast] final class ExecutionListener private (context: SparkContext)
+    extends SparkListener {
+  private val kafka = KafkaSink.of(context.getConf)
+  private val usage = new UsageRecorder
+  private val running = mutable.LinkedHashMap.empty[Long, Running]
+  private val byStage = mutable.Map.empty[Int, Running]
+
+  override def onOtherEvent(event: SparkListenerEvent): Unit = event match {
+    case start: SparkListenerSQLExecutionStart =>
+      // Spark's bus drops events under load, so some ends never come.
+      if (running.size >= ExecutionListener.MaxRunning) forget(running.head._1)
+      running(start.executionId) = new Running(start)
+    case end: SparkListenerSQLExecutionEnd =>
+      for (execution <- forget(end.executionId); query <- Internals.queryExecution(end)) {
+        Log.orWarn("Could not report an execution")(report(execution, end, query))
+      }
+    case _ =>
+  }
+
+  override def onStageSubmitted(stage: SparkListenerStageSubmitted): Unit =
+    for {
+      properties <- Option(stage.properties)
+      id <- Option(properties.getProperty(SQLExecution.EXECUTION_ID_KEY))
+      execution <- running.get(id.toLong)
+    } {
+      byStage(stage.stageInfo.stageId) = execution
+      execution.stages += stage.stageInfo.stageId
+    }
+
+  override def onTaskEnd(task: SparkListenerTaskEnd): Unit =
+    for (execution <- byStage.get(task.stageId); metrics <- Option(task.taskMetrics)) {
+      execution.taskMs += metrics.executorRunTime
+    }
+
+  override def onApplicationEnd(end: SparkListenerApplicationEnd): Unit = {
+    usage.close()
+    kafka.foreach(_.close())
+    ExecutionListener.detach(context)
+  }
+
+  private def forget(executionId: Long): Option[Running] = {
+    val execution = running.remove(executionId)
+    execution.foreach(byStage --= _.stages)
+    execution
+  }
+
+  private def report(execution: Running, end: SparkListenerSQLExecutionEnd, query: QueryExecution) =
+    Internals.withActive(query.sparkSession) {
+      val report = new ExecutionReport(execution, end, query)
+      usage.record(query.sparkSession, report.viewsRead, end.time)
+      val isHeard = kafka.isDefined || Internals.hasEventLog(context)
+      if (isHeard && new Settings(query.sparkSession).listenerEnabled) {
+        val event = report.event(droppedEvents = kafka.fold(0L)(_.dropped))
+        kafka.foreach(_.offer(event))
+        Internals.writeToEventLog(context, event)
+      }
+    }
+}
+
+private[listener] final class Running(start: SparkListenerSQLExecutionStart) {
+  val id: Long = start.executionId
+  val rootId: Long = start.rootExecutionId.getOrElse(id)
+  val description: String = String.valueOf(start.description)
+  val startMs: Long = start.time
+  val stages: mutable.Set[Int] = mutable.Set.empty
+  var taskMs: Long = 0
+}
+
+private[precast] object ExecutionListener {
+  private val MaxRunning = 10000
+  private val DrainMs = 10000L
+  private val attached = new WeakHashMap[SparkContext, Option[ExecutionListener]]
+
+  /** Gives a context its one listener, however many sessions it has. */
+  def attach(context: SparkContext): Unit = attached.synchronized {
+    if (!attached.containsKey(context)) {
+      attached.put(context, None)
+      Log.orWarn("Executions are not reported") {
+        val listener = new ExecutionListener(context)
+        Internals.listenBesideEventLog(context, listener)
+        attached.put(context, Some(listener))
+      }
+    }
+  }
+
+  /** Puts the use of views by this driver's finished queries into the store now. */
+  def flushUsage(context: SparkContext): Unit = {
+    Log.orWarn("The latest use of views may be missing")(Internals.awaitListeners(context, DrainMs))
+    attached.synchronized(attached.getOrDefault(context, None)).foreach(_.usage.flush())
+  }
+
+  /** The listener refers to its context, which would keep the weak key alive. */
+  private def detach(context: SparkContext): Unit = attached.synchronized(attached.put(context, None))
+}

@@ -1,0 +1,89 @@
+package io.precast.listener
+
+import scala.util.Try
+
+import com.fasterxml.jackson.databind.JsonNode
+import org.apache.spark.sql.catalyst.plans.logical.{Command, LogicalPlan}
+import org.apache.spark.sql.execution.QueryExecution
+import org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionEnd
+
+import io.precast.{ExecutionEvent, Problem, Settings}
+import io.precast.build.ViewTables
+import io.precast.planning.Plannings
+import io.precast.source.SourceTable
+
+/** What there is to tell about one finished execution. */
+private[listener] final class ExecutionReport(
+    execution: Running,
+    end: SparkListenerSQLExecutionEnd,
+    query: QueryExecution) {
+  private val spark = query.sparkSession
+  private val planning = Plannings.of(query)
+  private val succeeded = end.errorMessage.forall(_.isEmpty)
+  private val secrets = spark.sessionState.conf.stringRedactionPattern
+
+  /** The views that the rewriter chose, and those that the query names itself. */
+  def viewsRead: Seq[String] = planning.toList.flatMap { planned =>
+    val named = planned.original
+      .collectWithSubqueries { case leaf if leaf.children.isEmpty => SourceTable.of(leaf).toOption }
+      .flatMap(_.flatMap(_.catalogTable).flatMap(ViewTables.viewId))
+    (planned.viewsUsed ++ named).distinct
+  }
+
+  def event(droppedEvents: Long): ExecutionEvent = {
+    val plan = encodedPlan
+    ExecutionEvent(
+      version = ExecutionEvent.Version,
+      appId = spark.sparkContext.applicationId,
+      attempt = spark.sparkContext.applicationAttemptId.getOrElse(""),
+      executionId = execution.id,
+      rootExecutionId = execution.rootId,
+      sparkVersion = spark.version,
+      description = execution.description.take(ExecutionReport.MaxDescription),
+      sql = sql,
+      startMs = execution.startMs,
+      durationMs = (end.time - execution.startMs).max(0L),
+      taskMs = execution.taskMs,
+      status = if (succeeded) "succeeded" else "failed",
+      viewsUsed = planning.toList.flatMap(_.viewsUsed),
+      droppedEvents = droppedEvents,
+      plan = plan.toOption,
+      planOmitted = plan.left.toOption)
+  }
+
+  /** For queries and inserts only: the options in DDL may hold passwords. */
+  private def sql: Option[String] =
+    planning
+      .flatMap(_ => (query.logical +: queryOf(query.logical).toList).flatMap(_.origin.sqlText).headOption)
+      .filter(text => text.length <= ExecutionReport.MaxSql && !text.matches("(?is).*\\bOPTIONS\\s*\\(.*"))
+      .map(text => secrets.fold(text)(_.replaceAllIn(text, "(redacted)")))
+
+  private def encodedPlan: Either[String, JsonNode] =
+    if (new Settings(spark).isolated) {
+      Left("precast build")
+    } else {
+      try {
+        planning
+          .flatMap(planned => queryOf(planned.original))
+          .toRight("not a batch query")
+          .map { plan =>
+            val executed = if (succeeded) Try(query.executedPlan).toOption else None
+            new PlanEncoder(new Measurements(plan, executed)).encode(plan)
+          }
+          .filterOrElse(json => !secrets.exists(_.findFirstIn(json.toString).isDefined), "redacted")
+      } catch {
+        case Problem(cause) => Left(s"the plan could not be written: ${Problem.describe(cause)}")
+      }
+    }
+
+  /** The plan itself, or the one query that a write stores. */
+  private def queryOf(plan: LogicalPlan): Option[LogicalPlan] = plan match {
+    case command: Command => Some(command.children).collect { case Seq(only) => only }
+    case _                => Some(plan)
+  }
+}
+
+private[listener] object ExecutionReport {
+  private val MaxDescription = 1000
+  private val MaxSql = 100000
+}

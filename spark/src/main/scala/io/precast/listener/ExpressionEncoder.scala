@@ -1,0 +1,177 @@
+package io.precast.listener
+
+import java.util.Locale
+
+import com.fasterxml.jackson.databind.JsonNode
+import com.fasterxml.jackson.databind.node.ObjectNode
+import org.apache.spark.sql.catalyst.analysis.FunctionRegistry
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.aggregate.{AggregateExpression, Average, Sum}
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.types.DecimalType
+
+import io.precast.Json
+
+/**
+ * Writes an expression so that its SQL can be printed again. What cannot be is marked opaque.
+ *
+ * @param addPlan
+ *   writes a subquery's plan and returns its position
+ */
+private[listener] final class ExpressionEncoder(addPlan: LogicalPlan => Int) {
+  import ExpressionEncoder._
+
+  def encode(expression: Expression): JsonNode = at(0, expression)
+
+  def encodeAll(expressions: Seq[Expression]): JsonNode = allAt(0, expressions)
+
+  private def allAt(depth: Int, expressions: Seq[Expression]): JsonNode =
+    expressions.foldLeft(Json.mapper.createArrayNode())((array, e) => array.add(at(depth, e)))
+
+  private def at(depth: Int, expression: Expression): ObjectNode = {
+    val json = Json.mapper.createObjectNode()
+    def one(field: String, value: Expression) = json.set[ObjectNode](field, at(depth + 1, value))
+    def args(values: Seq[Expression]) = json.set[ObjectNode]("args", allAt(depth + 1, values))
+    def call(name: String, values: Seq[Expression]) = {
+      json.put("fn", name)
+      args(values)
+    }
+    def opaque(e: Expression, values: Seq[Expression]) = {
+      json.put("opaque", e.nodeName)
+      args(values)
+    }
+    def subquery(kind: String, query: SubqueryExpression, conditions: Seq[Expression]) = {
+      json.put("subquery", addPlan(query.plan)).put("kind", kind).putNull("condition")
+      conditions.reduceOption(And).fold(json)(one("condition", _))
+    }
+
+    unwrap(expression) match {
+      case e if depth > MaxDepth    => opaque(e, e.references.toSeq)
+      case column: Attribute        => json.put("col", column.exprId.id)
+      case OuterReference(column)   => json.put("col", column.exprId.id)
+      case literal: Literal         => json.put("lit", literal.sql).put("type", literal.dataType.catalogString)
+      case cast: Cast if cast.evalMode != EvalMode.TRY =>
+        one("cast", cast.child).put("type", cast.dataType.catalogString)
+      case and: And => call("and", operands(and) { case And(l, r) => Seq(l, r) })
+      case or: Or   => call("or", operands(or) { case Or(l, r) => Seq(l, r) })
+      case in: InSet =>
+        call("in", in.child +: in.hset.toVector.map(Literal(_, in.child.dataType)).sortBy(_.sql))
+      case aggregate: AggregateExpression =>
+        json.setAll[ObjectNode](at(depth, aggregate.aggregateFunction))
+        if (aggregate.isDistinct) json.put("distinct", true)
+        aggregate.filter.fold(json)(one("filter", _))
+      case WindowExpression(function, spec) =>
+        one("window", function)
+        json.replace("partition", allAt(depth + 1, spec.partitionSpec))
+        val order = json.putArray("order")
+        spec.orderSpec.foreach { key =>
+          order.addObject().set[ObjectNode]("expr", at(depth + 2, key.child))
+            .put("asc", key.isAscending).put("nulls_first", key.nullOrdering == NullsFirst)
+        }
+        json.put("frame", spec.frameSpecification.sql)
+      case scalar: ScalarSubquery => subquery("scalar", scalar, scalar.joinCond)
+      case exists: Exists         => subquery("exists", exists, exists.joinCond)
+      case InSubquery(values, list) =>
+        args(values)
+        subquery("in", list, list.joinCond)
+      // A rank holds its ordering as children, which are not arguments.
+      case rank: RankLike => call(rank.prettyName, Nil)
+      case other => functionName(other).fold(opaque(other, other.children))(call(_, other.children))
+    }
+  }
+}
+
+private[listener] object ExpressionEncoder {
+
+  /** Readers of an event log give up on the whole log when a line nests too deep. */
+  private val MaxDepth = 50
+
+  private val Named: Map[Class[_], String] = Map(
+    classOf[CaseWhen] -> "case",
+    classOf[Not] -> "not",
+    classOf[In] -> "in",
+    classOf[IsNull] -> "isnull",
+    classOf[IsNotNull] -> "isnotnull",
+    classOf[StartsWith] -> "startswith",
+    classOf[EndsWith] -> "endswith",
+    classOf[Contains] -> "contains",
+    classOf[UnaryMinus] -> "negative",
+    classOf[DateAdd] -> "date_add",
+    classOf[DateSub] -> "date_sub",
+    classOf[CreateNamedStruct] -> "named_struct")
+
+  private val Builtin = FunctionRegistry.builtin.listFunction().map(_.funcName).toSet
+
+  /** Removes what the optimizer adds and SQL cannot say. Subqueries arrive fully optimized. */
+  @scala.annotation.tailrec
+  private def unwrap(expression: Expression): Expression = expression match {
+    case alias: Alias                => unwrap(alias.child)
+    case tagged: TaggingExpression   => unwrap(tagged.child)
+    case normal: NormalizeNaNAndZero => unwrap(normal.child)
+    case checked: CheckOverflow      => unwrap(checked.child)
+    case _: DynamicPruning | _: BloomFilterMightContain => Literal.TrueLiteral
+    case MakeDecimal(Unscaled(sum), _, _, _)            => sum
+    case cast @ Cast(Divide(Unscaled(average), _: Literal, _), _: DecimalType, _, _) =>
+      if (average.dataType == cast.dataType) average else cast
+    case other => other
+  }
+
+  private type NormalizeNaNAndZero = org.apache.spark.sql.catalyst.optimizer.NormalizeNaNAndZero
+
+  /** A sum or average that Spark runs on the digits of a decimal, as it was written. */
+  private object Unscaled {
+    def unapply(expression: Expression): Option[Expression] = expression match {
+      case call: AggregateExpression =>
+        (call.aggregateFunction, call.aggregateFunction.children) match {
+          case (_: Sum | _: Average, Seq(_: UnscaledValue)) =>
+            Some(call.mapChildren(_.mapChildren {
+              case UnscaledValue(decimal) => decimal
+              case other                  => other
+            }))
+          case _ => None
+        }
+      case _ => None
+    }
+  }
+
+  private def operands(root: Expression)(
+      split: PartialFunction[Expression, Seq[Expression]]): Seq[Expression] =
+    split.lift(root).fold(Seq(root))(_.flatMap(operands(_)(split))).filter { operand =>
+      !(root.isInstanceOf[And] && unwrap(operand) == Literal.TrueLiteral)
+    } match {
+      case Seq() => Seq(Literal.TrueLiteral)
+      case some  => some
+    }
+
+  /** The name under which a call with the expression's children gives the same expression. */
+  private def functionName(expression: Expression): Option[String] = expression match {
+    case _ if !expression.deterministic || expression.isInstanceOf[UserDefinedExpression] => None
+    case _: NonSQLExpression | _: Cast                                                    => None
+    case _ if expression.productIterator.exists(isTry) =>
+      Some(expression.prettyName).filter(_.startsWith("try_"))
+    case like: Like if like.escapeChar != '\\' => None
+    case operator: BinaryOperator              => Some(operator.symbol.toLowerCase(Locale.ROOT))
+    case _ =>
+      Named.get(expression.getClass).orElse {
+        Some(expression.prettyName.toLowerCase(Locale.ROOT))
+          .filter(name => Builtin(name) && !hidesArguments(expression))
+      }
+  }
+
+  private def isTry(field: Any): Boolean = field match {
+    case nested: Product if !nested.isInstanceOf[Expression] =>
+      nested.productIterator.contains(EvalMode.TRY)
+    case _ => field == EvalMode.TRY
+  }
+
+  /** Some functions keep an argument outside their children, or take them in another order. */
+  private def hidesArguments(expression: Expression): Boolean = expression match {
+    case first: aggregate.First       => first.ignoreNulls
+    case last: aggregate.Last         => last.ignoreNulls
+    case offset: OffsetWindowFunction => offset.ignoreNulls
+    case sketch: aggregate.HyperLogLogPlusPlus => sketch.relativeSD != 0.05
+    case trim: String2TrimExpression => trim.children.size > 1
+    case _: JsonToStructs | _: StructsToJson | _: HigherOrderFunction => true
+    case _ => false
+  }
+}

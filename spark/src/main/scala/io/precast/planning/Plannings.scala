@@ -1,0 +1,31 @@
+package io.precast.planning
+
+import java.util.{Collections, WeakHashMap}
+
+import org.apache.spark.sql.catalyst.QueryPlanningTracker
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.execution.QueryExecution
+
+/**
+ * @param original
+ *   the plan as the rewrite rule received it
+ * @param viewsUsed
+ *   the ids of the views that were put in its place
+ */
+private[precast] final case class Planning(original: LogicalPlan, viewsUsed: Seq[String])
+
+/**
+ * Carries plannings from the rule to the listener. A tag on the plan would not survive the later
+ * rules, but the tracker belongs to one query for its whole life.
+ */
+private[precast] object Plannings {
+  private val byTracker =
+    Collections.synchronizedMap(new WeakHashMap[QueryPlanningTracker, Planning])
+
+  def record(planning: Planning): Unit = QueryPlanningTracker.get.foreach { tracker =>
+    // The first one stays, should the extension be listed twice.
+    byTracker.putIfAbsent(tracker, planning)
+  }
+
+  def of(query: QueryExecution): Option[Planning] = Option(byTracker.get(query.tracker))
+}

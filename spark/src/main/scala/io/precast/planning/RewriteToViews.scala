@@ -1,0 +1,107 @@
+package io.precast.planning
+
+import org.apache.spark.sql.SparkSession
+import org.apache.spark.sql.catalyst.plans.logical.{Command, LogicalPlan, Subquery}
+import org.apache.spark.sql.catalyst.rules.Rule
+import org.apache.spark.sql.execution.CommandExecutionMode
+
+import io.precast.{Log, PrecastException, Problem, Settings}
+import io.precast.rewrite.{Decision, Rewrite, Rewriter}
+import io.precast.source.SourceTable
+
+/**
+ * Replaces parts of a query with materialized views. It runs once, after operator optimization and
+ * before scan push-down. Whatever goes wrong in it, the plain plan runs.
+ */
+private[precast] final class RewriteToViews(spark: SparkSession) extends Rule[LogicalPlan] {
+  private val settings = new Settings(spark)
+
+  override def apply(plan: LogicalPlan): LogicalPlan =
+    if (plan.isInstanceOf[Subquery] || plan.isStreaming || settings.isolated) {
+      plan
+    } else {
+      val explanation = RewriteToViews.explanations.get.filter(_.decisions.isEmpty)
+      val rewrite =
+        try attempt(plan, explanation.isDefined)
+        catch { case Problem(cause) => plain(plan, Problem.describe(cause)) }
+      explanation.foreach(_.decisions = Some(rewrite.decisions))
+      val used = rewrite.used.collect { case view: StoredViews#StoredView => view.known.record.id }
+      // A command without a query has nothing to report, and may hold other plannings' trackers.
+      if (readsData(plan)) Plannings.record(Planning(plan, used.distinct))
+      rewrite.plan
+    }
+
+  private def readsData(plan: LogicalPlan): Boolean =
+    plan.nodeName != "CommandResult" && !(plan.isInstanceOf[Command] && plan.children.isEmpty)
+
+  private def attempt(plan: LogicalPlan, explain: Boolean): Rewrite =
+    if (!explain && !(settings.rewriteEnabled && readsTables(plan))) {
+      Rewrite(plan, Nil, Nil)
+    } else {
+      val deadline = new Deadline(spark, settings.readTimeoutMs)
+      ViewRegistry.of(settings.store).current(spark, deadline) match {
+        case Left(reason)                        => plain(plan, reason)
+        case Right(index) if index.views.isEmpty => Rewrite(plan, Nil, Nil)
+        case Right(index) if !settings.rewriteEnabled =>
+          Rewrite(plan, Nil, unused(index.views, "spark.precast.rewrite.enabled is false"))
+        case Right(index) =>
+          val views = new StoredViews(spark, index, deadline)
+          val rewrite = Rewriter.rewrite(plan, views, settings.costCheck, explain)
+          if (explain) withUnrelated(rewrite, plan, index) else rewrite
+      }
+    }
+
+  /** Keeps commands and constant queries from waiting for the store. */
+  private def readsTables(plan: LogicalPlan): Boolean = plan.exists { node =>
+    (node.children.isEmpty && SourceTable.of(node).isRight) || node.subqueries.exists(readsTables)
+  }
+
+  private def withUnrelated(rewrite: Rewrite, plan: LogicalPlan, index: ViewIndex): Rewrite = {
+    val considered = rewrite.decisions.map(_.view).toSet
+    val unsupported = plan.collectWithSubqueries { case leaf if leaf.children.isEmpty => leaf }
+      .flatMap(SourceTable.of(_).left.toOption)
+      .distinct
+    val reason = ("the query reads none of its tables" +: unsupported).mkString("; ")
+    val others = unused(index.views.filterNot(view => considered(view.name)), reason)
+    rewrite.copy(decisions = rewrite.decisions ++ others)
+  }
+
+  private def unused(views: Seq[KnownView], reason: String): Seq[Decision] =
+    views.map(view => Decision(view.name, used = false, reason))
+
+  private def plain(plan: LogicalPlan, reason: String): Rewrite = {
+    Log.warn(s"Planning without materialized views: $reason")
+    Rewrite(plan, Nil, Seq(Decision(RewriteToViews.AllViews, used = false, reason)))
+  }
+}
+
+private[precast] object RewriteToViews {
+  private val AllViews = "*"
+
+  private final class Explanation {
+    var decisions: Option[Seq[Decision]] = None
+  }
+
+  private val explanations = ThreadLocal.withInitial[Option[Explanation]](() => None)
+
+  /** Optimizes a statement without running it, and returns the rule's decisions. */
+  def explain(spark: SparkSession, statement: LogicalPlan): Seq[Decision] = {
+    def plan(logical: LogicalPlan) = spark.sessionState.executePlan(logical, CommandExecutionMode.SKIP)
+    val query = plan(statement).analyzed match {
+      // CREATE TABLE AS plans its query only when it runs.
+      case command: Command if command.children.isEmpty =>
+        command.innerChildren.collectFirst { case inner: LogicalPlan => inner }.getOrElse {
+          throw new PrecastException("EXPLAIN REWRITE needs a statement that holds a query")
+        }
+      case other => other
+    }
+    val explanation = new Explanation
+    explanations.set(Some(explanation))
+    try plan(query).optimizedPlan
+    finally explanations.remove()
+    explanation.decisions.getOrElse {
+      val reason = "the rewrite rule did not run: the query is a stream, or the rule is excluded"
+      Seq(Decision(AllViews, used = false, reason))
+    }
+  }
+}

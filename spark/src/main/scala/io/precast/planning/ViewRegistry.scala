@@ -1,0 +1,99 @@
+package io.precast.planning
+
+import java.util.concurrent.{ConcurrentHashMap, TimeUnit}
+import java.util.concurrent.atomic.AtomicReference
+
+import org.apache.spark.sql.SparkSession
+
+import io.precast.{Problem, Settings}
+import io.precast.rewrite.ViewDefinition
+import io.precast.store.{Link, Store, ViewData, ViewRecord}
+
+/** A live view, with what this driver has worked out about it. */
+private[precast] final class KnownView(val record: ViewRecord, val data: ViewData, val memo: Memo) {
+  val name: String = record.name
+  val tables: Set[String] = data.sources.map(_.table).toSet
+}
+
+/** Outlives states of the store for as long as a view keeps its data. */
+private[precast] final class Memo {
+  @volatile var definition: Option[Either[String, ViewDefinition]] = None
+
+  /** Why and when, by `System.nanoTime`, analysis last failed for a reason that may pass. */
+  @volatile var failure: Option[(String, Long)] = None
+}
+
+/** The live views of one state of the store, indexed by the tables that they read. */
+private[precast] final class ViewIndex(val link: Option[Link], val views: Seq[KnownView]) {
+  private val byTable: Map[String, Seq[KnownView]] = views
+    .flatMap(view => view.tables.map(_ -> view))
+    .groupBy(_._1)
+    .map { case (table, pairs) => table -> pairs.map(_._2) }
+
+  def over(tables: Set[String]): Seq[KnownView] = tables.toList.sorted.flatMap(byTable.get) match {
+    case Seq(only) => only
+    case several   => several.flatten.distinct
+  }
+}
+
+/**
+ * This driver's copy of a store's live views. Whatever their number, a cold driver makes one
+ * listing and one read, and then one listing for each refresh interval in which it plans a query.
+ */
+private[precast] final class ViewRegistry private (uri: String) {
+  import ViewRegistry._
+
+  private val state = new AtomicReference(new Look(NoViews, None, None))
+
+  /** The views, or why the store could not be read. */
+  def current(spark: SparkSession, deadline: Deadline): Either[String, ViewIndex] = {
+    val last = state.get
+    val interval = TimeUnit.MILLISECONDS.toNanos(new Settings(spark).refreshIntervalMs)
+    val what = s"the store $uri"
+    if (last.atNanos.exists(System.nanoTime() - _ < interval)) {
+      last.result
+    } else {
+      deadline.read(what)(look(spark, last, what)).flatMap(_.result)
+    }
+  }
+
+  /** Makes the next query look at the store, and voids any look that began before now. */
+  def invalidate(): Unit = state.updateAndGet(last => new Look(last.index, None, None))
+
+  /** Keeps its own outcome, so that a read which outlasts its query still serves later ones. */
+  private def look(spark: SparkSession, last: Look, what: String): Look = {
+    val (index, failure) =
+      try load(Store.of(spark), last.index) -> None
+      catch {
+        case Problem(cause) => (last.index, Some(s"reading $what failed: ${Problem.describe(cause)}"))
+      }
+    val next = new Look(index, failure, Some(System.nanoTime()))
+    state.compareAndSet(last, next)
+    next
+  }
+
+  private def load(store: Store, known: ViewIndex): ViewIndex =
+    if (known.link.isDefined && store.builds.head() == known.link) {
+      known
+    } else {
+      val memos = known.views.map(view => view.data.location -> view.memo).toMap
+      store.builds.read().fold(NoViews) { case (link, builds) =>
+        val views = for {
+          record <- builds.views.toVector
+          data <- record.data
+        } yield new KnownView(record, data, memos.getOrElse(data.location, new Memo))
+        new ViewIndex(Some(link), views)
+      }
+    }
+}
+
+private[precast] object ViewRegistry {
+  private final class Look(val index: ViewIndex, failure: Option[String], val atNanos: Option[Long]) {
+    def result: Either[String, ViewIndex] = failure.toLeft(index)
+  }
+
+  private val NoViews = new ViewIndex(None, Nil)
+  private val registries = new ConcurrentHashMap[String, ViewRegistry]
+
+  def of(store: String): ViewRegistry = registries.computeIfAbsent(store, new ViewRegistry(_))
+}

@@ -1,0 +1,67 @@
+package io.precast.source
+
+import java.util.{TimeZone, UUID}
+
+import org.apache.hadoop.conf.Configuration
+import org.apache.spark.sql.SparkSession
+import org.apache.spark.sql.catalyst.catalog.{CatalogTable, HiveTableRelation}
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.execution.columnar.InMemoryRelation
+import org.apache.spark.sql.execution.datasources.LogicalRelation
+import org.apache.spark.sql.types.StructType
+
+import io.precast.store.SourceRecord
+
+/** A plan leaf whose rows follow from its schema, its options and its files. */
+private[precast] trait SourceTable {
+
+  /** `database.table`, or ``format.`path` ``. */
+  def id: String
+
+  def format: String
+
+  def catalogTable: Option[CatalogTable]
+
+  /** A digest of everything but the files that decides which rows a scan returns. */
+  def shape: String
+
+  /** The files that a scan of this very leaf would read. */
+  def list(spark: SparkSession, conf: Configuration): Listing
+
+  /** Whether [[list]] may come from Spark's cache and not from storage. */
+  def listsFromCache: Boolean
+
+  /** Whether the optimizer may have left out partitions that the query does not need. */
+  def mayBePruned: Boolean
+
+  /** The leaf for a build: equal to no cached plan, and held to one listing where it can be. */
+  def pinned(): LogicalPlan
+
+  final def record(spark: SparkSession, conf: Configuration): SourceRecord =
+    SourceRecord(id, shape, list(spark, conf).digest)
+}
+
+private[precast] object SourceTable {
+  private[source] val PinOption = "precast.build"
+
+  /** Does no I/O. */
+  def of(leaf: LogicalPlan): Either[String, SourceTable] = leaf match {
+    case _ if leaf.isStreaming       => Left("a stream has no fixed content")
+    case relation: LogicalRelation   => FileTable.of(relation)
+    case relation: HiveTableRelation => HiveTable.of(relation)
+    case _: InMemoryRelation         => Left("the query reads cached data; UNCACHE it to use views")
+    case _ => Left(s"${leaf.nodeName} is not a table of plain files, so changes to it would not show")
+  }
+
+  private[source] def idOf(table: CatalogTable): String =
+    s"${table.database}.${table.identifier.table}"
+
+  private[source] def newPin(): (String, String) = PinOption -> UUID.randomUUID().toString
+
+  private[source] def sorted(options: Map[String, String]): Seq[String] =
+    options.toVector.sortBy(_._1).flatMap { case (key, value) => Seq(key, String.valueOf(value)) }
+
+  /** ORC and Hive read timestamps in the JVM's time zone, whatever the session's is. */
+  def jvmZoneFor(schema: StructType): String =
+    if (schema.catalogString.contains("timestamp")) TimeZone.getDefault.getID else ""
+}

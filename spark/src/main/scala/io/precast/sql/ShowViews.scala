@@ -1,0 +1,63 @@
+package io.precast.sql
+
+import java.sql.Timestamp
+
+import org.apache.spark.sql.{Row, SparkSession}
+import org.apache.spark.sql.catalyst.expressions.Attribute
+import org.apache.spark.sql.types.{BooleanType, LongType, StringType, TimestampType}
+
+import io.precast.build.Staleness
+import io.precast.listener.ExecutionListener
+import io.precast.store.{State, Store, ViewRecord}
+
+/** @param on a view, or a table whose views are wanted */
+private[precast] final case class ShowViews(on: Option[Seq[String]]) extends ViewCommand {
+  override val output: Seq[Attribute] = columns(
+    "database" -> StringType,
+    "name" -> StringType,
+    "state" -> StringType,
+    "managed" -> BooleanType,
+    "pinned" -> BooleanType,
+    "rewrite_enabled" -> BooleanType,
+    "fresh" -> BooleanType,
+    "rows" -> LongType,
+    "bytes" -> LongType,
+    "updated" -> TimestampType,
+    "uses" -> LongType,
+    "last_used" -> TimestampType,
+    "reason" -> StringType,
+    "definition" -> StringType)
+
+  override def run(spark: SparkSession): Seq[Row] = {
+    ExecutionListener.flushUsage(spark.sparkContext)
+    val store = Store.of(spark)
+    val usage = store.currentUsage().views
+    val staleness = new Staleness(spark)
+    val wanted = on.map(qualified(spark, _))
+    val shown = store.currentBuilds().views.filter { view =>
+      view.state != State.Retired && wanted.forall(concerns(view, _))
+    }
+    shown.sortBy(_.name).map { view =>
+      val stale = staleness.of(view)
+      val use = usage.get(view.id)
+      Row(
+        view.database,
+        view.table,
+        view.state,
+        view.managed,
+        view.pinned,
+        view.rewriteEnabled,
+        stale.isEmpty,
+        view.rows.map(Long.box).orNull,
+        view.bytes.map(Long.box).orNull,
+        new Timestamp(view.updatedMs),
+        use.map(known => Long.box(known.uses)).orNull,
+        use.flatMap(_.lastUsedMs).map(new Timestamp(_)).orNull,
+        view.error.orElse(stale).orElse(view.data.flatMap(_.flaw)).orNull,
+        view.sql)
+    }
+  }
+
+  private def concerns(view: ViewRecord, name: String): Boolean =
+    view.name == name || view.data.exists(_.sources.exists(_.table == name))
+}

@@ -1,0 +1,84 @@
+package io.precast.sql
+
+import org.apache.spark.sql.catalyst.expressions.Literal
+import org.apache.spark.sql.catalyst.parser.ParserInterface
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.internal.VariableSubstitution
+
+/** The grammar of Precast's statements. The queries inside them are left to Spark. */
+private[precast] final class Statements(spark: ParserInterface) {
+
+  /** Each statement's opening words, which no statement of Spark 3.5 shares. */
+  private val grammar = Seq[(String, Cursor => LogicalPlan)](
+    "CREATE MATERIALIZED VIEW" -> create,
+    "DROP MATERIALIZED VIEW" -> (in => DropView(in.accept("IF", "EXISTS"), in.name())),
+    "ALTER MATERIALIZED VIEW" -> alter,
+    "REFRESH MATERIALIZED VIEW" -> (in => RefreshView(in.name())),
+    "SHOW MATERIALIZED VIEWS" -> (in => ShowViews(if (in.accept("ON")) Some(in.name()) else None)),
+    "SYNC MATERIALIZED VIEWS" -> (_ => SyncViews()),
+    "WASH OUT" -> washOut,
+    "EXPLAIN REWRITE" -> (in => ExplainRewrite(in.rest()))
+  ).map { case (opening, body) => opening.split(' ').toList -> body }
+
+  /** Returns nothing for a statement that is not Precast's. */
+  def parse(text: String): Option[LogicalPlan] = {
+    val probe = new Cursor(text)
+    grammar.find(rule => probe.accept(rule._1: _*)).map { case (opening, body) =>
+      val in = new Cursor(new VariableSubstitution().substitute(text))
+      in.expect(opening: _*)
+      val command = body(in)
+      in.expectEnd()
+      command
+    }
+  }
+
+  private def create(in: Cursor): LogicalPlan = {
+    val ifNotExists = in.accept("IF", "NOT", "EXISTS")
+
+    @scala.annotation.tailrec
+    def clauses(view: CreateView): CreateView =
+      if (in.accept("AS")) {
+        view.copy(query = in.rest())
+      } else if (view.rewriteEnabled && in.accept("DISABLE", "REWRITE")) {
+        clauses(view.copy(rewriteEnabled = false))
+      } else if (view.comment.isEmpty && in.accept("COMMENT")) {
+        clauses(view.copy(comment = Some(string(in))))
+      } else if (view.partitionBy.isEmpty && in.accept("PARTITIONED", "BY")) {
+        clauses(view.copy(partitionBy = in.identifierList()))
+      } else if (view.format.isEmpty && in.accept("USING")) {
+        clauses(view.copy(format = Some(in.identifier())))
+      } else {
+        in.fail("DISABLE REWRITE, COMMENT, PARTITIONED BY, USING or AS")
+      }
+    clauses(CreateView(in.name(), query = "", ifNotExists))
+  }
+
+  private def string(in: Cursor): String = spark.parseExpression(in.string()) match {
+    case Literal(value, _) => value.toString
+    case _                 => in.fail("a string in single quotes")
+  }
+
+  private def alter(in: Cursor): LogicalPlan = {
+    val name = in.name()
+    if (in.accept("REBUILD")) RefreshView(name)
+    else if (in.accept("ENABLE", "REWRITE")) AlterView(name, rewriteEnabled = Some(true))
+    else if (in.accept("DISABLE", "REWRITE")) AlterView(name, rewriteEnabled = Some(false))
+    else if (in.accept("PIN")) AlterView(name, pinned = Some(true))
+    else if (in.accept("UNPIN")) AlterView(name, pinned = Some(false))
+    else in.fail("ENABLE REWRITE, DISABLE REWRITE, REBUILD, PIN or UNPIN")
+  }
+
+  private def washOut(in: Cursor): LogicalPlan = {
+    val all = in.accept("ALL")
+    if (!in.accept("MATERIALIZED", "VIEWS")) in.expect("MATERIALIZED", "VIEW")
+    if (in.accept("USING")) WashOutViews(in.separated(",")(washOutRule(in)))
+    else if (all) WashOutViews(Seq(WashOutRule.Everything))
+    else WashOutViews(Seq(WashOutRule.UnusedDays(WashOutRule.DefaultUnusedDays)))
+  }
+
+  private def washOutRule(in: Cursor): WashOutRule =
+    if (in.accept("UNUSED_DAYS")) WashOutRule.UnusedDays(in.count())
+    else if (in.accept("RESERVE_QUANTITY_BY_VIEW_COUNT")) WashOutRule.KeepMostUsed(in.count())
+    else if (in.accept("DROP_QUANTITY_BY_SPACE_CONSUMED")) WashOutRule.DropLargest(in.count())
+    else in.fail("UNUSED_DAYS, RESERVE_QUANTITY_BY_VIEW_COUNT or DROP_QUANTITY_BY_SPACE_CONSUMED")
+}

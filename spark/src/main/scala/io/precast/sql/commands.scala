@@ -1,0 +1,125 @@
+package io.precast.sql
+
+import java.util.Locale
+
+import org.apache.spark.sql.{Row, SparkSession}
+import org.apache.spark.sql.catalyst.expressions.{Attribute, AttributeReference}
+import org.apache.spark.sql.execution.command.LeafRunnableCommand
+import org.apache.spark.sql.types.{BooleanType, DataType, LongType, StringType}
+
+import io.precast.{PrecastException, Settings}
+import io.precast.build.{IsolatedSession, Synchronizer, Views}
+import io.precast.planning.RewriteToViews
+import io.precast.store.{State, ViewRecord}
+
+private[precast] trait ViewCommand extends LeafRunnableCommand {
+  protected final def columns(fields: (String, DataType)*): Seq[Attribute] =
+    fields.map { case (name, dataType) => AttributeReference(name, dataType)() }.toList
+
+  /** The database and table that a name means in the session's catalog. */
+  protected final def resolve(spark: SparkSession, name: Seq[String]): (String, String) = {
+    val current = Seq(spark.catalog.currentCatalog(), spark.sessionState.catalog.getCurrentDatabase)
+    (current.take(3 - name.size) ++ name).map(_.toLowerCase(Locale.ROOT)) match {
+      case Seq("spark_catalog", database, table) => (database, table)
+      case other =>
+        throw new PrecastException(
+          s"Materialized views live in spark_catalog, which ${other.mkString(".")} is not in")
+    }
+  }
+
+  protected final def qualified(spark: SparkSession, name: Seq[String]): String = {
+    val (database, table) = resolve(spark, name)
+    s"$database.$table"
+  }
+}
+
+private[precast] final case class CreateView(
+    name: Seq[String],
+    query: String,
+    ifNotExists: Boolean,
+    rewriteEnabled: Boolean = true,
+    comment: Option[String] = None,
+    partitionBy: Seq[String] = Nil,
+    format: Option[String] = None)
+    extends ViewCommand {
+
+  override def run(spark: SparkSession): Seq[Row] = {
+    val (database, table) = resolve(spark, name)
+    val view = ViewRecord(
+      id = s"$database.$table",
+      managed = false,
+      state = State.Live,
+      sql = query,
+      database = database,
+      table = table,
+      format = format.fold(new Settings(spark).format)(Settings.viewFormat),
+      context = IsolatedSession.contextOf(spark),
+      partitionBy = partitionBy,
+      comment = comment,
+      rewriteEnabled = rewriteEnabled)
+    new Views(spark).create(view, ifNotExists)
+    Nil
+  }
+}
+
+private[precast] final case class DropView(ifExists: Boolean, name: Seq[String])
+    extends ViewCommand {
+  override def run(spark: SparkSession): Seq[Row] = {
+    new Views(spark).drop(qualified(spark, name), ifExists)
+    Nil
+  }
+}
+
+private[precast] final case class RefreshView(name: Seq[String]) extends ViewCommand {
+  override def run(spark: SparkSession): Seq[Row] = {
+    new Views(spark).refresh(qualified(spark, name))
+    Nil
+  }
+}
+
+private[precast] final case class AlterView(
+    name: Seq[String],
+    rewriteEnabled: Option[Boolean] = None,
+    pinned: Option[Boolean] = None)
+    extends ViewCommand {
+
+  override def run(spark: SparkSession): Seq[Row] = {
+    new Views(spark).alter(qualified(spark, name)) { view =>
+      view.copy(
+        rewriteEnabled = rewriteEnabled.getOrElse(view.rewriteEnabled),
+        pinned = pinned.getOrElse(view.pinned))
+    }
+    Nil
+  }
+}
+
+private[precast] final case class SyncViews() extends ViewCommand {
+  override val output: Seq[Attribute] = columns(
+    "view" -> StringType,
+    "action" -> StringType,
+    "rows" -> LongType,
+    "bytes" -> LongType,
+    "build_ms" -> LongType,
+    "reason" -> StringType)
+
+  override def run(spark: SparkSession): Seq[Row] = new Synchronizer(spark).run().map { step =>
+    val details = Seq[Option[Any]](step.rows, step.bytes, step.buildMs, step.reason)
+    Row.fromSeq(Seq(step.view, step.action) ++ details.map(_.orNull))
+  }
+}
+
+private[precast] final case class ExplainRewrite(query: String) extends ViewCommand {
+  override val output: Seq[Attribute] =
+    columns("view" -> StringType, "used" -> BooleanType, "reason" -> StringType)
+
+  override def run(spark: SparkSession): Seq[Row] = {
+    val parser = spark.sessionState.sqlParser
+    val first = new Cursor(query).next().toUpperCase(Locale.ROOT)
+    // Spark runs some statements, such as scripts, while it analyzes them.
+    if (!Set("INSERT", "CREATE", "REPLACE", "WITH", "FROM")(first)) parser.parseQuery(query)
+    RewriteToViews
+      .explain(spark, parser.parsePlan(query))
+      .sortBy(!_.used)
+      .map(decision => Row(decision.view, decision.used, decision.reason))
+  }
+}

@@ -1,0 +1,160 @@
+package io.precast.store
+
+import java.io.{FileNotFoundException, InputStream, IOException}
+import java.nio.file.{FileAlreadyExistsException, Files, Paths, StandardOpenOption}
+import java.util.{Locale, UUID}
+import java.util.concurrent.ThreadLocalRandom
+
+import scala.annotation.tailrec
+
+import com.fasterxml.jackson.core.JsonProcessingException
+import com.fasterxml.jackson.databind.node.ObjectNode
+import org.apache.hadoop.conf.Configuration
+import org.apache.hadoop.fs.{FileStatus, Path}
+
+import io.precast.{Json, Log, PrecastException, Problem, Settings}
+
+/** A file of a chain. The time and length tell it from its namesake in a store made anew. */
+private[precast] final case class Link(number: Long, modifiedMs: Long, length: Long)
+
+/** A folder of numbered, immutable JSON files, of which the highest holds the current state. */
+private[precast] final class Chain[T](
+    folder: Path,
+    conf: Configuration,
+    format: String,
+    content: Class[T]) {
+  import Chain._
+
+  private lazy val fs = folder.getFileSystem(conf)
+
+  def head(): Option[Link] = links(list()).lastOption
+
+  def read(): Option[(Link, T)] = readHead(MaxAttempts)
+
+  /**
+   * Appends `change` of the current state, unless nothing changed. When another writer gets there
+   * first, `change` is called again on that writer's state.
+   */
+  def update(empty: T)(change: T => T): T = {
+    @tailrec
+    def attempt(count: Int): T = {
+      val current = read()
+      val before = current.fold(empty)(_._2)
+      val after = change(before)
+      if (after == before || append(current.fold(1L)(_._1.number + 1), after)) {
+        after
+      } else if (count == MaxAttempts) {
+        throw new PrecastException(s"Other writers got to $folder first $count times in a row")
+      } else {
+        Thread.sleep(ThreadLocalRandom.current.nextLong(10L * count))
+        attempt(count + 1)
+      }
+    }
+    attempt(1)
+  }
+
+  private def readHead(attempts: Int): Option[(Link, T)] =
+    try head().map(link => link -> parse(pathOf(link.number)))
+    catch {
+      // Pruned between the listing and the read.
+      case _: FileNotFoundException if attempts > 1 => readHead(attempts - 1)
+    }
+
+  private def parse(file: Path): T = {
+    val in: InputStream = fs.open(file)
+    try {
+      val tree = Json.mapper.readTree(in)
+      if (tree.path("format").asText != format || !tree.path("version").isIntegralNumber) {
+        throw new PrecastException(s"$file is not a $format file")
+      }
+      val version = tree.path("version").asLong
+      if (version > Version) {
+        throw new PrecastException(
+          s"$file is $format version $version, but this jar reads version $Version: upgrade it")
+      }
+      Json.mapper.treeToValue(tree, content)
+    } catch {
+      case damage: JsonProcessingException =>
+        throw new PrecastException(s"$file is damaged: ${Problem.describe(damage)}")
+    } finally in.close()
+  }
+
+  private def append(number: Long, state: T): Boolean = {
+    val document = Json.mapper.createObjectNode()
+    document.put("format", format).put("version", Version).put("sequence", number)
+    document.setAll[ObjectNode](Json.mapper.valueToTree[ObjectNode](state))
+    createIfAbsent(pathOf(number), Json.mapper.writeValueAsBytes(document)) && {
+      val files = list()
+      // A number this far behind the head was free only because it had been pruned.
+      val won = links(files).forall(_.number < number + Kept)
+      Log.orWarn(s"Could not prune $folder")(prune(files))
+      won
+    }
+  }
+
+  private def createIfAbsent(file: Path, bytes: Array[Byte]): Boolean = {
+    val draft = fs.makeQualified(new Path(folder, s"$DraftPrefix${UUID.randomUUID()}"))
+    if (draft.toUri.getScheme == "file") linkIfAbsent(draft, file.getName, bytes)
+    else renameIfAbsent(draft, file, bytes)
+  }
+
+  /** Hadoop's local rename overwrites, and its create checks first and then races. */
+  private def linkIfAbsent(draft: Path, name: String, bytes: Array[Byte]): Boolean = {
+    val local = Paths.get(draft.toUri.getPath)
+    Files.createDirectories(local.getParent)
+    try {
+      Files.write(local, bytes, StandardOpenOption.CREATE_NEW, StandardOpenOption.SYNC)
+      Files.createLink(local.resolveSibling(name), local)
+      true
+    } catch {
+      case _: FileAlreadyExistsException => false
+    } finally Files.deleteIfExists(local)
+  }
+
+  private def renameIfAbsent(draft: Path, file: Path, bytes: Array[Byte]): Boolean = {
+    val out = fs.create(draft, false)
+    try out.write(bytes)
+    finally out.close()
+    val renamed =
+      try fs.rename(draft, file)
+      catch { case _: org.apache.hadoop.fs.FileAlreadyExistsException => false }
+    if (!renamed) {
+      fs.delete(draft, false)
+      if (head().forall(link => pathOf(link.number).getName < file.getName)) {
+        throw new IOException(s"Could not create $file")
+      }
+    }
+    renamed
+  }
+
+  private def prune(files: Seq[FileStatus]): Unit = {
+    val all = links(files)
+    val old = all.filter(_.number + Kept <= all.last.number).map(link => pathOf(link.number))
+    val abandoned = files.filter { file =>
+      file.getPath.getName.startsWith(DraftPrefix) &&
+      file.getModificationTime < System.currentTimeMillis() - Settings.DayMs
+    }
+    (old ++ abandoned.map(_.getPath)).foreach(fs.delete(_, false))
+  }
+
+  private def list(): Seq[FileStatus] =
+    try fs.listStatus(folder).toVector
+    catch { case _: FileNotFoundException => Nil }
+
+  private def links(files: Seq[FileStatus]): Seq[Link] =
+    files
+      .map(file => file.getPath.getName -> file)
+      .collect { case (Numbered(n), file) => Link(n.toLong, file.getModificationTime, file.getLen) }
+      .sortBy(_.number)
+
+  private def pathOf(number: Long): Path =
+    new Path(folder, "%020d.json".formatLocal(Locale.ROOT, number))
+}
+
+private[precast] object Chain {
+  val Version: Int = 1
+  val Kept: Int = 20
+  private val MaxAttempts = 50
+  private val DraftPrefix = "_draft-"
+  private val Numbered = """00(\d{18})\.json""".r
+}

@@ -1,0 +1,30 @@
+package io.precast.store
+
+/** What the advisor wants built. Only the fields that SYNC acts on are read. */
+private[precast] final case class Manifest(
+    budgetBytes: Long,
+    maxViews: Long,
+    views: Seq[WantedView],
+    reserves: Seq[WantedView] = Nil,
+    sketches: Seq[WantedSketch] = Nil) {
+  require(views != null && reserves != null && sketches != null, "a list of views is missing")
+
+  /** Best first. An id that is listed twice counts once. */
+  def ranked: Seq[WantedView] = {
+    val seen = scala.collection.mutable.Set.empty[String]
+    (views ++ reserves).filter(view => seen.add(view.id)).toVector
+  }
+}
+
+private[precast] final case class WantedView(
+    id: String,
+    sql: String,
+    estimatedBytes: Long = 0,
+    sortBy: Seq[String] = Nil,
+    partitionBy: Seq[String] = Nil) {
+  require(id != null && sql != null, "a view needs an id and its sql")
+}
+
+private[precast] final case class WantedSketch(id: String, sql: String) {
+  require(id != null && sql != null, "a sketch needs an id and its sql")
+}

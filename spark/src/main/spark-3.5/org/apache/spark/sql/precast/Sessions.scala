@@ -1,0 +1,9 @@
+package org.apache.spark.sql.precast
+
+import org.apache.spark.sql.{DataFrame, Dataset, SparkSession}
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+
+/** The calls on a session that differ between Spark versions. */
+object Sessions {
+  def dataFrame(spark: SparkSession, plan: LogicalPlan): DataFrame = Dataset.ofRows(spark, plan)
+}

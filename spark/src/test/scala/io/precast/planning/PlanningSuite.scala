@@ -1,0 +1,174 @@
+package io.precast.planning
+
+import java.nio.file.Files
+import java.util.concurrent.CountDownLatch
+
+import org.apache.commons.io.FileUtils
+import org.apache.spark.SparkConf
+import org.apache.spark.sql.{Row, SparkSessionExtensions}
+import org.apache.spark.sql.catalyst.FunctionIdentifier
+import org.apache.spark.sql.catalyst.expressions.{Expression, ExpressionInfo, Literal}
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.catalyst.rules.Rule
+import org.apache.spark.sql.functions.{col, sum}
+
+import io.precast.{BuiltFor, PrecastExtensions, VersionGuard}
+import io.precast.store.{Builds, Store}
+import io.precast.testing.{ProbeFileSystem, ViewSuite, Warnings}
+
+/** Adds a statement, a function and a rule that copies every node, as other extensions do. */
+class OtherExtension extends (SparkSessionExtensions => Unit) {
+  override def apply(extensions: SparkSessionExtensions): Unit = {
+    extensions.injectParser { (_, delegate) =>
+      val handler: java.lang.reflect.InvocationHandler = { (_, method, arguments) =>
+        val replaced = arguments.map(argument => if (argument == "PING") "SELECT pong()" else argument)
+        try method.invoke(delegate, replaced: _*)
+        catch { case e: java.lang.reflect.InvocationTargetException => throw e.getCause }
+      }
+      val parser = classOf[org.apache.spark.sql.catalyst.parser.ParserInterface]
+      parser.cast(java.lang.reflect.Proxy.newProxyInstance(parser.getClassLoader, Array(parser), handler))
+    }
+    val pong = (_: Seq[Expression]) => Literal("pong")
+    extensions.injectFunction((FunctionIdentifier("pong"), new ExpressionInfo("Pong", "pong"), pong))
+    extensions.injectPreCBORule { _ =>
+      new Rule[LogicalPlan] {
+        override def apply(plan: LogicalPlan): LogicalPlan = plan.clone()
+      }
+    }
+  }
+}
+
+class PlanningSuite extends ViewSuite {
+  override protected def configure(conf: SparkConf): SparkConf = {
+    val (other, precast) = (classOf[OtherExtension].getName, classOf[PrecastExtensions].getName)
+    conf.set("spark.sql.extensions", s"$other,$precast,$other")
+  }
+
+  private def uses: Long = rows("SHOW MATERIALIZED VIEWS").head.getAs[Long]("uses")
+
+  private def probeStore(): Unit = set("store" -> s"probe:${folder.resolve("store")}")
+
+  test("DataFrames, ordinary views and temporary views are rewritten, beside other extensions") {
+    createSalesAndView()
+    assert(rows("PING") == Seq(Row("pong")))
+    checkFrame(spark.table("sales").where(col("channel") =!= "web").agg(sum("qty")), "mv")
+    run(s"CREATE VIEW stored AS $ByChannel", "CREATE TEMP VIEW passing AS SELECT * FROM sales")
+    check("SELECT * FROM stored WHERE channel = 'web'", "mv")
+    check("SELECT sum(qty) FROM passing", "mv")
+  }
+
+  test("the queries of INSERT, CREATE TABLE AS and a DataFrame's write are rewritten") {
+    createSalesAndView()
+    val create = s"CREATE TABLE copy USING parquet AS $ByChannel"
+    assert(rows(s"EXPLAIN REWRITE $create").head.getBoolean(1) && !spark.catalog.tableExists("copy"))
+    run(create, s"INSERT INTO copy $ByChannel")
+    spark.sql(ByChannel).write.mode("append").saveAsTable("copy")
+    assert(rows(s"EXPLAIN REWRITE INSERT INTO copy $ByChannel").head.getBoolean(1))
+    assert(uses == 3)
+    val expected = check(ByChannel, "mv").flatMap(Seq.fill(3)(_))
+    assert(rows("TABLE copy").sortBy(_.toString) == expected)
+  }
+
+  test("EXPLAIN REWRITE has a row for each view, the used one first") {
+    createSalesAndView()
+    run("CREATE MATERIALIZED VIEW apart AS SELECT id FROM range(3)")
+    run("CREATE MATERIALIZED VIEW narrow AS SELECT * FROM sales WHERE id > 5")
+    val explained = spark.sql(s"EXPLAIN REWRITE $ByChannel")
+    assert(explained.columns.toList == List("view", "used", "reason"))
+    assert(explained.collect().map(row => row.getString(0) -> row.getBoolean(1)).toList ==
+      List(s"$database.mv" -> true, s"$database.narrow" -> false, s"$database.apart" -> false))
+    assert(reason(ByChannel, "apart") == "the query reads none of its tables")
+    run("INSERT INTO sales VALUES (1, 1, 1, 'post')")
+    assert(reason(ByChannel).contains(s"run REFRESH MATERIALIZED VIEW $database.mv"))
+    set("rewrite.enabled" -> "false")
+    assert(reason(ByChannel) == "spark.precast.rewrite.enabled is false")
+    assert(refusal("EXPLAIN REWRITE DROP TABLE sales").contains("DROP"))
+    assert(spark.catalog.tableExists("sales"))
+  }
+
+  test("a running driver sees another driver's views once its refresh interval is over") {
+    createSales()
+    set("rewrite.refreshInterval" -> "1h")
+    check(ByChannel)
+    // Another spelling of the store has a registry of its own, as another driver would.
+    set("store" -> s"file:${folder.resolve("store")}")
+    run(s"CREATE MATERIALIZED VIEW mv AS $ByChannel")
+    set("store" -> folder.resolve("store").toString)
+    check(ByChannel)
+    set("rewrite.refreshInterval" -> "0")
+    check(ByChannel, "mv")
+  }
+
+  test("with 1,000 views a cold driver makes two calls to the store, and a warm one none") {
+    createSalesAndView()
+    run("CREATE TABLE items USING parquet AS SELECT id FROM range(3)")
+    val mv = view("mv")
+    Store.of(spark).builds.update(Builds()) { builds =>
+      builds.copy(views = (1 to 1000).map(i => mv.copy(id = s"$database.mv$i", table = s"mv$i")))
+    }
+    probeStore()
+    set("rewrite.refreshInterval" -> "1h")
+    def calls = ProbeFileSystem.callsDuring(check("SELECT max(id) FROM items"))
+    assert(calls.map(_.takeWhile(_ != ' ')) == Seq("list", "open"))
+    assert(calls.isEmpty)
+  }
+
+  test("planning a rewritten query lists the view once and opens no file") {
+    probeStore()
+    set("rewrite.refreshInterval" -> "1h")
+    createSalesAndView()
+    check(ByChannel, "mv")
+    val data = dataOf("mv")
+    val calls = ProbeFileSystem.callsDuring(spark.sql(ByChannel).queryExecution.executedPlan)
+    assert(calls.filterNot(_.contains("/usage")) == Seq(s"list $data"))
+  }
+
+  test("with a view's files deleted or changed, the plain plan runs and one line says why") {
+    createSalesAndView()
+    val data = dataOf("mv")
+    run("INSERT INTO mv VALUES ('web', 1000)")
+    val warnings = Warnings.during {
+      check(ByChannel)
+      FileUtils.deleteDirectory(data.toFile)
+      check(ByChannel)
+    }
+    assert(warnings.size == 1 && warnings.head.contains("are gone or changed"))
+  }
+
+  test("with the store hung, queries run plain and only one read waits") {
+    probeStore()
+    createSalesAndView()
+    set("rewrite.timeout" -> "200ms", "rewrite.refreshInterval" -> "0")
+    val release = new CountDownLatch(1)
+    val waiting = new java.util.concurrent.atomic.AtomicInteger
+    def hang(call: String): Unit = if (call.contains("/builds")) {
+      waiting.incrementAndGet()
+      release.await()
+    }
+    val warnings = ProbeFileSystem.observing(hang) {
+      try Warnings.during((1 to 3).foreach(_ => check(ByChannel)))
+      finally release.countDown()
+    }
+    assert(warnings.size == 1 && warnings.head.contains("spark.precast.rewrite.timeout"))
+    assert(waiting.get == 1)
+    set("rewrite.timeout" -> "2min")
+    waitFor("the store to be read again")(viewsIn(spark.sql(ByChannel)).headOption)
+  }
+
+  test("a damaged store or a bad setting costs only the rewrite") {
+    createSalesAndView()
+    set("rewrite.costCheck" -> "perhaps")
+    assert(Warnings.during(check(ByChannel)).exists(_.contains("must be true or false")))
+    set("rewrite.costCheck" -> "false", "rewrite.refreshInterval" -> "0")
+    Files.write(folder.resolve(f"store/builds/${9}%020d.json"), Array[Byte]('{'))
+    assert(Warnings.during(check(ByChannel)).exists(_.contains("is damaged")))
+    assert(reason(ByChannel, "*").contains("is damaged"))
+  }
+
+  test("another Spark or Scala version is told apart") {
+    val (sparkLine, scalaLine) = (BuiltFor.SparkLine, BuiltFor.ScalaLine)
+    assert(VersionGuard.mismatch(s"$sparkLine.9-vendor", s"$scalaLine.1").isEmpty)
+    assert(VersionGuard.mismatch(s"${sparkLine}0.0", s"$scalaLine.1").isDefined)
+    assert(VersionGuard.mismatch(s"$sparkLine.0", "3.3.0").get.contains("stays off"))
+  }
+}

@@ -1,0 +1,142 @@
+package io.precast.source
+
+import java.nio.file.Files
+
+import org.apache.spark.sql.Row
+
+import io.precast.testing.ProbeFileSystem
+
+class FreshnessSuite extends TableChanges {
+  changesThroughSpark("a data source table", "USING parquet")
+
+  changesFromOutside("a data source table") { data =>
+    run(s"CREATE TABLE t (_c0 string, _c1 string) USING csv LOCATION '$data'")
+    "t"
+  }
+
+  changesFromOutside("a path")(data => s"csv.`$data`")
+
+  private def createCsvTable(scheme: String = "file") = {
+    val data = folder.resolve("files")
+    write(data.resolve("a.csv"), "1,1\n")
+    run(s"CREATE TABLE t (qty int, day int) USING csv LOCATION '$scheme:$data'")
+    data
+  }
+
+  test("a path: appends, overwrites and renamed partition folders") {
+    val data = folder.resolve("files")
+    def save(mode: String, qty: Int): Unit =
+      spark.sql(s"SELECT $qty AS qty, 1 AS day").write.mode(mode).partitionBy("day").parquet(s"$data")
+    val query = s"SELECT day, sum(qty) AS qty FROM parquet.`$data` GROUP BY day"
+    save("error", 1)
+    run(s"CREATE MATERIALIZED VIEW mv AS $query")
+    checkChange(query)(save("append", 2))
+    checkChange(query)(save("overwrite", 4))
+    checkChange(query)(Files.move(data.resolve("day=1"), data.resolve("day=2")))
+    checkFrame(spark.read.parquet(s"$data").groupBy("day").sum("qty"), "mv")
+  }
+
+  test("a view that is newer than the query's listing is not used") {
+    val data = createCsvTable()
+    val early = spark.table("t")
+    write(data.resolve("b.csv"), "2,1\n")
+    run(s"CREATE MATERIALIZED VIEW mv AS $Totals")
+    assert(rows("SELECT qty FROM mv") == Seq(Row(3L)))
+    assert(checkFrame(early.groupBy("day").sum("qty")) == Seq(Row(1, 1L)))
+  }
+
+  test("a change during a build leaves the view stale") {
+    val data = createCsvTable("probe")
+    ProbeFileSystem.interrupting(s"open $data")(write(data.resolve("b.csv"), "2,1\n")) {
+      run(s"CREATE MATERIALIZED VIEW mv AS $Totals")
+    }
+    run("REFRESH TABLE t")
+    assert(check(Totals) == Seq(Row(1, 3L)))
+  }
+
+  test("a build reads neither cached data nor other views") {
+    val data = createCsvTable()
+    run(s"CREATE MATERIALIZED VIEW first AS $Totals", "CACHE TABLE t")
+    assert(reason(Totals, "first").contains("cached"))
+    write(data.resolve("b.csv"), "2,1\n")
+    run(s"CREATE MATERIALIZED VIEW mv AS $Totals", "UNCACHE TABLE t")
+    assert(rows("SELECT qty FROM mv") == Seq(Row(3L)))
+    run("REFRESH MATERIALIZED VIEW first")
+    assert(view("first").data.get.sources.map(_.table) == Seq(s"$database.t"))
+    assert(rows("SHOW MATERIALIZED VIEWS").map(_.getAs[Long]("uses")) == Seq(0, 0))
+  }
+
+  test("a name that means another table: a temporary view or another database") {
+    createCsvTable()
+    run(s"CREATE MATERIALIZED VIEW mv AS $Totals")
+    run(s"CREATE DATABASE ${database}b", s"USE ${database}b")
+    run("CREATE TABLE t USING parquet AS SELECT 5 AS qty, 1 AS day")
+    assert(check(Totals) == Seq(Row(1, 5L)))
+    check(s"SELECT sum(qty) FROM $database.t", "mv")
+    run(s"USE $database", s"CREATE TEMP VIEW t AS SELECT * FROM ${database}b.t")
+    assert(check(Totals) == Seq(Row(1, 5L)))
+  }
+
+  test("an ordinary view that is redefined before the definition is analyzed") {
+    createCsvTable()
+    run("CREATE VIEW v AS SELECT * FROM t WHERE qty > 5")
+    run("CREATE MATERIALIZED VIEW mv AS SELECT day, sum(qty) AS qty FROM v GROUP BY day")
+    run("CREATE OR REPLACE VIEW v AS SELECT * FROM t")
+    assert(check(Totals) == Seq(Row(1, 1L)))
+    assert(reason(Totals).contains("redefined"))
+  }
+
+  test("the same files under another schema or other options") {
+    val data = createCsvTable()
+    write(data.resolve("a.csv"), "1,2\n3,4\n")
+    def recreate(definition: String): Unit =
+      run("DROP TABLE t", s"CREATE TABLE t $definition LOCATION '$data'")
+    run(s"CREATE MATERIALIZED VIEW mv AS $Totals")
+    checkChange()(recreate("(day int, qty int) USING csv"))
+    checkChange()(recreate("(day int, qty int) USING csv OPTIONS (header true)"))
+    recreate("(day int, qty int) USING csv OPTIONS (header true, mode 'DROPMALFORMED')")
+    check(Totals)
+    assert(reason(Totals).contains("mode=DROPMALFORMED"))
+    assert(refusal("REFRESH MATERIALIZED VIEW mv").contains("mode=DROPMALFORMED"))
+  }
+
+  test("settings that affect results must be those of the build") {
+    createSalesAndView()
+    Seq(
+      "spark.sql.session.timeZone" -> "Asia/Tokyo",
+      "spark.sql.legacy.timeParserPolicy" -> "LEGACY",
+      "spark.sql.decimalOperations.allowPrecisionLoss" -> "false",
+      "spark.sql.ansi.enabled" -> (!spark.sessionState.conf.ansiEnabled).toString
+    ).foreach { case (key, value) =>
+      val before = spark.conf.get(key)
+      spark.conf.set(key, value)
+      check(ByChannel)
+      assert(reason(ByChannel).contains(key))
+      spark.conf.set(key, before)
+      check(ByChannel, "mv")
+    }
+    spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
+    run("REFRESH MATERIALIZED VIEW mv")
+    check(ByChannel, "mv")
+  }
+
+  test("a subquery whose partitions were pruned is checked against the whole table") {
+    run("CREATE TABLE t (qty int, day int) USING parquet PARTITIONED BY (day)")
+    run("INSERT INTO t VALUES (1, 1), (2, 2)", s"CREATE MATERIALIZED VIEW mv AS $Totals")
+    checkChange("SELECT (SELECT sum(qty) FROM t WHERE day = 2)")(run("INSERT INTO t VALUES (3, 2)"))
+  }
+
+  test("a view's extra table needs a declared key, and must be fresh too") {
+    createSales()
+    run("CREATE TABLE t USING parquet AS SELECT cast(id AS int) AS item_id, id AS n FROM range(5)")
+    run("""CREATE MATERIALIZED VIEW mv AS SELECT channel, n, sum(qty) AS qty
+           FROM sales JOIN t USING (item_id) GROUP BY channel, n""")
+    def declare(key: String): Unit =
+      run(s"ALTER TABLE sales SET TBLPROPERTIES ('precast.foreignKey.item' = '$key')")
+    check(ByChannel)
+    declare("(item_id) REFERENCES")
+    check(ByChannel)
+    declare("(ITEM_ID) REFERENCES t (item_id) NOT NULL")
+    checkChange(ByChannel)(run("INSERT INTO t VALUES (9, 9)"))
+  }
+}

@@ -1,0 +1,91 @@
+package io.precast.source
+
+import org.apache.spark.SparkConf
+import org.apache.spark.sql.Row
+import org.apache.spark.sql.catalyst.TableIdentifier
+
+import io.precast.testing.ProbeFileSystem
+
+class HiveSuite extends TableChanges {
+  override protected def configure(conf: SparkConf): SparkConf = conf
+    .set("spark.sql.catalogImplementation", "hive")
+    .set("spark.hadoop.javax.jdo.option.ConnectionURL", "jdbc:derby:memory:precast;create=true")
+    .set("spark.hadoop.hive.exec.scratchdir", root.resolve("scratch").toString)
+    // Hive insists on Hadoop's own class for the local disk.
+    .remove("spark.hadoop.fs.file.impl")
+    .remove("spark.hadoop.fs.file.impl.disable.cache")
+
+  private def createTextTable(location: String): Unit = run(
+    s"""CREATE EXTERNAL TABLE t (_c0 string, _c1 string)
+        ROW FORMAT DELIMITED FIELDS TERMINATED BY ',' LOCATION '$location'""")
+
+  changesThroughSpark("a Hive text table", "USING hive")
+
+  changesFromOutside("a Hive text table") { data =>
+    createTextTable(data.toString)
+    "t"
+  }
+
+  test("a Hive Parquet table, which Spark reads with its own reader") {
+    run("CREATE TABLE t (qty int) PARTITIONED BY (day int) STORED AS parquet")
+    run("INSERT INTO t PARTITION (day = 1) VALUES (1)", s"CREATE MATERIALIZED VIEW mv AS $Totals")
+    checkChange()(run("INSERT INTO t PARTITION (day = 2) VALUES (2)"))
+    checkChange()(run("ALTER TABLE t PARTITION (day = 2) RENAME TO PARTITION (day = 3)"))
+    checkChange()(run("ALTER TABLE t DROP PARTITION (day = 1)"))
+  }
+
+  test("SerDe properties count, statistics do not, and cached data is bypassed") {
+    val data = folder.resolve("files")
+    val query = "SELECT _c0, count(*) AS n FROM t GROUP BY _c0"
+    write(data.resolve("a"), "1,2\n")
+    createTextTable(data.toString)
+    run("CACHE TABLE t")
+    write(data.resolve("b"), "1,3\n")
+    run(s"CREATE MATERIALIZED VIEW mv AS $query", "UNCACHE TABLE t")
+    run("ANALYZE TABLE t COMPUTE STATISTICS")
+    assert(check(query, "mv") == Seq(Row("1", 2L)))
+    checkChange(query)(run("ALTER TABLE t SET SERDEPROPERTIES ('field.delim' = ';')"))
+  }
+
+  test("a file that appears during a build and goes again leaves the view stale") {
+    val data = folder.resolve("files")
+    val query = "SELECT _c0, count(*) AS n FROM t GROUP BY _c0"
+    write(data.resolve("a"), "1,2\n")
+    createTextTable(s"probe:$data")
+    ProbeFileSystem.interrupting(s"open $data")(write(data.resolve("b"), "1,3\n")) {
+      run(s"CREATE MATERIALIZED VIEW mv AS $query")
+    }
+    check(query)
+    java.nio.file.Files.delete(data.resolve("b"))
+    assert(check(query) == Seq(Row("1", 1L)))
+  }
+
+  test("views are tables of the metastore that follow each rebuild, with a long definition too") {
+    createSales()
+    val long = s"$ByChannel HAVING channel <> '${"x" * 5000}'"
+    run(s"CREATE MATERIALIZED VIEW mv AS $long")
+    run(s"CREATE MATERIALIZED VIEW parts PARTITIONED BY (channel) AS $ByChannel")
+    run("INSERT INTO sales VALUES (1, 1, 1, 'post')")
+    Seq("mv", "parts").foreach { name =>
+      run(s"REFRESH MATERIALIZED VIEW $name")
+      val table = spark.sessionState.catalog.getTableMetadata(TableIdentifier(name))
+      assert(table.storage.serde.exists(_.contains("Parquet")))
+      assert(table.location.getPath == dataOf(name).toString)
+      assert(spark.newSession().table(s"$database.$name").count() == 4)
+    }
+    val properties = rows("SHOW TBLPROPERTIES mv").filter(_.getString(0).contains("definition"))
+    assert(properties.map(_.getString(1)).mkString == long)
+    val data = dataOf("mv")
+    run("DROP MATERIALIZED VIEW mv")
+    assert(!spark.catalog.tableExists("mv") && data.toFile.list().nonEmpty)
+  }
+
+  test("SYNC makes its database, and Hive inserts and CREATE TABLE AS are rewritten") {
+    createSales("STORED AS orc")
+    publish(Seq(wanted("mv_a", ByChannel)))
+    assert(sync() == Map("mv_a" -> "built"))
+    run(s"CREATE TABLE copy STORED AS textfile AS $ByChannel", s"INSERT INTO copy $ByChannel")
+    assert(rows("SHOW MATERIALIZED VIEWS").head.getAs[Long]("uses") == 2)
+    assert(rows("SELECT * FROM copy").toSet == rows(s"TABLE ${database}_views.mv_a").toSet)
+  }
+}

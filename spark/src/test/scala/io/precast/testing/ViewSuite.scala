@@ -1,0 +1,162 @@
+package io.precast.testing
+
+import java.nio.charset.StandardCharsets.UTF_8
+import java.nio.file.{Files, Path}
+import java.util.concurrent.TimeUnit
+
+import org.apache.commons.io.FileUtils
+import org.apache.hadoop.fs.{Path => HadoopPath}
+import org.apache.spark.SparkConf
+import org.apache.spark.sql.{AnalysisException, DataFrame, Row, SparkSession}
+import org.apache.spark.sql.execution.datasources.LogicalRelation
+import org.scalatest.{BeforeAndAfterAll, BeforeAndAfterEach}
+import org.scalatest.funsuite.AnyFunSuite
+
+import io.precast.{Json, PrecastExtensions}
+import io.precast.build.ViewTables
+import io.precast.store.{Builds, Store, ViewRecord}
+
+/** Runs Spark with Precast. Each test gets a new session, database and store. */
+private[precast] abstract class ViewSuite
+    extends AnyFunSuite
+    with BeforeAndAfterAll
+    with BeforeAndAfterEach {
+
+  protected lazy val root: Path = Files.createTempDirectory("precast-test")
+  protected val ByChannel = "SELECT channel, sum(qty) AS qty FROM sales GROUP BY channel"
+
+  private var first: SparkSession = _
+  private var tests = 0
+  protected var spark: SparkSession = _
+
+  protected def configure(conf: SparkConf): SparkConf = conf
+
+  protected def database: String = s"shop$tests"
+
+  protected def folder: Path = root.resolve(s"test$tests")
+
+  override protected def beforeAll(): Unit = {
+    SparkSession.getDefaultSession.foreach(_.stop())
+    val conf = new SparkConf()
+      .setMaster("local[2]")
+      .setAppName(suiteName)
+      .set("spark.ui.enabled", "false")
+      .set("spark.sql.extensions", classOf[PrecastExtensions].getName)
+      .set("spark.sql.warehouse.dir", root.resolve("warehouse").toString)
+      .set("spark.sql.shuffle.partitions", "1")
+      .set("spark.default.parallelism", "1")
+      .set("spark.sql.session.timeZone", "UTC")
+      .set("spark.sql.codegen.wholeStage", "false")
+      .set("spark.sql.artifact.isolation.enabled", "false")
+      .set("spark.hadoop.fs.file.impl", classOf[QuickFileSystem].getName)
+      .set("spark.hadoop.fs.file.impl.disable.cache", "true")
+      .set("spark.hadoop.fs.probe.impl", classOf[ProbeFileSystem].getName)
+      .set("spark.precast.rewrite.costCheck", "false")
+      .set("spark.precast.rewrite.timeout", "2min")
+    first = SparkSession.builder().config(configure(conf)).getOrCreate()
+  }
+
+  override protected def afterAll(): Unit = {
+    first.stop()
+    FileUtils.deleteQuietly(root.toFile)
+  }
+
+  override protected def beforeEach(): Unit = {
+    tests += 1
+    spark = first.newSession()
+    SparkSession.setActiveSession(spark)
+    Files.createDirectories(folder)
+    set("store" -> folder.resolve("store").toString, "sync.database" -> s"${database}_views")
+    run(s"CREATE DATABASE $database", s"USE $database")
+  }
+
+  protected def set(settings: (String, String)*): Unit =
+    settings.foreach { case (name, value) => spark.conf.set(s"spark.precast.$name", value) }
+
+  protected def run(statements: String*): Unit = statements.foreach(spark.sql(_).collect())
+
+  protected def rows(sql: String): Seq[Row] = spark.sql(sql).collect().toList
+
+  protected def createSales(storage: String = "USING parquet"): Unit = run(
+    s"""CREATE TABLE sales $storage AS
+        SELECT cast(id AS int) AS id, cast(id % 5 AS int) AS item_id, cast(id % 7 AS int) AS qty,
+          element_at(array('web', 'store', 'phone'), cast(id % 3 + 1 AS int)) AS channel
+        FROM range(60)""")
+
+  protected def createSalesAndView(): Unit = {
+    createSales()
+    run(s"CREATE MATERIALIZED VIEW mv AS $ByChannel")
+  }
+
+  protected def builds: Builds = Store.of(spark).currentBuilds()
+
+  protected def view(table: String): ViewRecord = builds.views.find(_.table == table).get
+
+  protected def dataOf(table: String): Path =
+    java.nio.file.Paths.get(new HadoopPath(view(table).location.get).toUri.getPath)
+
+  protected def viewsIn(query: DataFrame): Set[String] =
+    query.queryExecution.optimizedPlan
+      .collectWithSubqueries { case relation: LogicalRelation => relation.catalogTable }
+      .flatten
+      .collect { case table if ViewTables.viewId(table).isDefined => table.identifier.table }
+      .toSet
+
+  /** Checks which views a query reads, and that it gives what it gives without them. */
+  protected def check(sql: String, views: String*): Seq[Row] = checkFrame(spark.sql(sql), views: _*)
+
+  protected def checkFrame(query: => DataFrame, views: String*): Seq[Row] = {
+    val rewritten = query
+    assert(viewsIn(rewritten) == views.toSet)
+    val actual = rewritten.collect().toList.sortBy(_.toString)
+    set("rewrite.enabled" -> "false")
+    try {
+      val plain = query
+      assert(viewsIn(plain).isEmpty)
+      assert(actual == plain.collect().toList.sortBy(_.toString))
+    } finally set("rewrite.enabled" -> "true")
+    actual
+  }
+
+  protected def reason(sql: String, view: String = "mv"): String =
+    rows(s"EXPLAIN REWRITE $sql").find(_.getString(0).endsWith(view)).get.getString(2)
+
+  protected def refusal(sql: String): String = intercept[AnalysisException](run(sql)).getMessage
+
+  protected def wanted(id: String, sql: String, more: (String, Any)*): Map[String, Any] =
+    Map[String, Any]("id" -> id, "sql" -> sql) ++ more
+
+  /** Publishes the next manifest, as the advisor would. */
+  protected def publish(views: Seq[Map[String, Any]], more: (String, Any)*): Unit = {
+    val store = Store.of(spark)
+    val number = store.manifests.head().fold(1L)(_.number + 1)
+    val manifest = Map[String, Any](
+      "format" -> "precast.manifest",
+      "version" -> 1,
+      "sequence" -> number,
+      "budget_bytes" -> (1L << 30),
+      "max_views" -> 50,
+      "views" -> views) ++ more
+    val file = new HadoopPath(store.uri, f"manifests/$number%020d.json")
+    val out = file.getFileSystem(spark.sessionState.newHadoopConf()).create(file)
+    try out.write(Json.mapper.writeValueAsString(manifest).getBytes(UTF_8))
+    finally out.close()
+  }
+
+  /** Runs SYNC and returns its action for each view. */
+  protected def sync(): Map[String, String] =
+    rows("SYNC MATERIALIZED VIEWS").map(row => row.getString(0) -> row.getString(1)).toMap
+
+  protected def server(variable: String): String =
+    sys.env.getOrElse(variable, cancel(s"$variable is not set: see scripts/servers"))
+
+  protected def waitFor[T](what: String)(attempt: => Option[T]): T = {
+    val deadline = System.nanoTime() + TimeUnit.MINUTES.toNanos(3)
+    var result = attempt
+    while (result.isEmpty && System.nanoTime() < deadline) {
+      Thread.sleep(100)
+      result = attempt
+    }
+    result.getOrElse(fail(s"Gave up waiting for $what"))
+  }
+}
