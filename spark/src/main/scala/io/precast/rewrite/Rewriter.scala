@@ -1,6 +1,10 @@
 package io.precast.rewrite
 
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.catalyst.expressions.{Expression, ScalarSubquery}
+import org.apache.spark.sql.catalyst.plans._
+import org.apache.spark.sql.catalyst.plans.logical.{Expand, Filter, Join, LogicalPlan, Project}
+import org.apache.spark.sql.catalyst.plans.logical.Union
+import org.apache.spark.sql.catalyst.trees.TreePattern
 
 /** Rewrites a query to read materialized views. */
 private[precast] object Rewriter {
@@ -19,10 +23,112 @@ private[precast] object Rewriter {
       plan: LogicalPlan,
       source: ViewSource,
       costCheck: Boolean,
-      explain: Boolean
-  ): Rewrite = {
-    val tables = plan.collectLeaves().map(source.tableOf).collect { case Right(t) => t }.toSet
-    val views = if (explain) source.viewsOver(tables) else Nil
-    Rewrite(plan, Nil, views.map(v => Decision(v.name, used = false, s"no match ($costCheck)")))
+      explain: Boolean): Rewrite = {
+    val tables = new Tables(source)
+    val outcomes = new Outcomes
+    val read = tables.beneath(plan)
+    val views = if (read.isEmpty) Nil else source.viewsOver(read)
+    val candidates = views.filter { view =>
+      val others = tables.unexplained(view.tables, read)
+      if (others.nonEmpty && explain) outcomes.miss(view, Miss.otherTables(others))
+      others.isEmpty
+    }
+    val rewritten =
+      if (candidates.isEmpty) plan
+      else new Rewriter(candidates, tables, costCheck, outcomes).query(plan, NormalForm.finish)
+    Rewrite(rewritten, outcomes.used, (if (explain) views else outcomes.used).map(outcomes.decision))
+  }
+}
+
+/**
+ * Walks a plan from the top, so that a view of a large part wins over views of its pieces. What a
+ * rewrite leaves of a block is visited again, as another view may serve it.
+ *
+ * `asSet` says that the operators above do not care how often a row comes.
+ */
+private final class Rewriter(
+    views: Seq[View],
+    tables: Tables,
+    costCheck: Boolean,
+    outcomes: Outcomes) {
+
+  private val blocks = new BlockRewriter(views, tables, costCheck, outcomes)
+
+  def query(plan: LogicalPlan, finish: LogicalPlan => LogicalPlan): LogicalPlan = {
+    val before = outcomes.count
+    val rewritten = subqueries(visit(NormalForm(plan), asSet = false))
+    if (outcomes.count == before) plan else finish(rewritten)
+  }
+
+  private def visit(plan: LogicalPlan, asSet: Boolean): LogicalPlan = {
+    val block = Block.of(plan)
+    blocks.rewrite(plan, block, Consumer.Rows(plan.output, asSet)) match {
+      case Some(answer) => visit(answer.plan, asSet)
+      case None => visitInputs(plan, block, asSet)
+    }
+  }
+
+  private def visitInputs(plan: LogicalPlan, block: Block, asSet: Boolean): LogicalPlan =
+    (block.inputs.find(_.node eq plan), plan) match {
+      case (Some(input), _) if input.isInner => visitOperator(input, asSet)
+      case (Some(_), join: Join) if join.joinType == RightOuter =>
+        join.withNewChildren(Seq(visit(join.left, asSet), visitInputs(join.right, block, asSet)))
+      case (Some(input), join: Join) =>
+        val right = visit(join.right, asSet || input.kind != LeftOuter)
+        join.withNewChildren(Seq(visitInputs(join.left, block, asSet), right))
+      case _ => plan.mapChildren(visitInputs(_, block, asSet))
+    }
+
+  private def visitOperator(input: Input, asSet: Boolean): LogicalPlan =
+    (input.plan, input.grouping) match {
+      case (leaf, _) if leaf.children.isEmpty => leaf
+      case (plan, _) if !AllowList.mayRewriteBeneath(plan) =>
+        val culprit = plan.expressions.flatMap(_.find(isRandom)).headOption
+        report(plan, Miss.beneath(culprit.fold(plan.nodeName)(Terms.show)))
+        plan
+      case (plan, Some(grouping)) =>
+        val block = input.childBlocks.head
+        blocks.rewrite(grouping.child, block, Consumer.Groups(grouping)) match {
+          case Some(answer) => visit(answer.plan, asSet)
+          case None =>
+            val onlyDistinct = grouping.functions.forall(f => RollUp.ignoresDuplicates(f._2))
+            plan.mapChildren(visitInputs(_, block, onlyDistinct))
+        }
+      case (plan, None) =>
+        val unknown = Terms.firstOf(plan.expressions)(AllowList.unknownPart)
+        unknown.foreach(e => report(plan, Miss.unknownExpression(e)))
+        val ignoresDuplicates = asSet && unknown.isEmpty && worksRowByRow(plan)
+        plan.mapChildren(child => visit(pruned(child, plan), ignoresDuplicates))
+    }
+
+  /** Spark prunes no columns right beneath a projection, and a view need not have the unused. */
+  private def pruned(child: LogicalPlan, parent: LogicalPlan): LogicalPlan = parent match {
+    case _: Project => Project(child.output.filter(parent.references.contains), child)
+    case _ => child
+  }
+
+  private def isRandom(e: Expression): Boolean =
+    !e.deterministic && e.children.forall(_.deterministic)
+
+  private def worksRowByRow(plan: LogicalPlan): Boolean = plan match {
+    case join: Join => join.joinType == FullOuter
+    case _: Project | _: Filter | _: Union | _: Expand => true
+    case _ => false
+  }
+
+  private def report(plan: LogicalPlan, miss: Miss): Unit =
+    views.filter(_.tables.subsetOf(tables.beneath(plan))).foreach(outcomes.miss(_, miss))
+
+  /** Rewrites the scalar subqueries that are left once the plan itself has been rewritten. */
+  private def subqueries(plan: LogicalPlan): LogicalPlan = {
+    def within(e: Expression): Expression = e match {
+      case s: ScalarSubquery if AllowList.isKnown(s) =>
+        s.withNewPlan(query(s.plan, NormalForm.finishSubquery))
+      case _ if Block.isRuntimeFilter(e) || !e.containsPattern(TreePattern.SCALAR_SUBQUERY) => e
+      case _ => e.mapChildren(within)
+    }
+    if (!plan.containsPattern(TreePattern.SCALAR_SUBQUERY)) plan
+    else if (!AllowList.mayRewriteBeneath(plan)) plan
+    else plan.mapChildren(subqueries).mapExpressions(within)
   }
 }

@@ -1,0 +1,90 @@
+package io.precast.rewrite
+
+import org.apache.spark.sql.catalyst.expressions.{Alias, Attribute, Expression, NamedExpression}
+import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression
+import org.apache.spark.sql.catalyst.plans.logical.{Aggregate, LogicalPlan, Project}
+
+/** What a query does with a block's rows, and how to do the same with a [[Source]]. */
+private[rewrite] sealed trait Consumer {
+
+  /** Whether it can use one row for a whole group. */
+  def takesGroups: Boolean
+
+  /** The expressions over the block's output that it evaluates. */
+  def reads: Seq[Expression]
+
+  def from(source: Source): Either[Miss, Consumer.Top]
+}
+
+private[rewrite] object Consumer {
+
+  /** The operators to put on a source's rows, and the expressions that they read from them. */
+  final case class Top(reads: Seq[Expression], build: LogicalPlan => LogicalPlan)
+
+  /** Passes the rows on, to an operator that may not care how often each comes. */
+  final case class Rows(output: Seq[Attribute], ignoresDuplicates: Boolean) extends Consumer {
+    def takesGroups: Boolean = ignoresDuplicates
+
+    def reads: Seq[Expression] = output
+
+    def from(source: Source): Either[Miss, Top] =
+      values(output, source, source.value).map(projection(_, output))
+  }
+
+  final case class Groups(grouping: Grouping) extends Consumer {
+    def takesGroups: Boolean = true
+
+    def reads: Seq[Expression] = (grouping.keys ++ grouping.functions).map(_._2)
+
+    def from(source: Source): Either[Miss, Top] = for {
+      keys <- values(grouping.keys.map(_._2), source, source.key)
+      results <- Miss.traverse(grouping.functions) { case (_, call) => function(call, source) }
+    } yield {
+      val keyColumns = keys.zip(grouping.keys).map { case (e, (key, _)) => Terms.named(e, key) }
+      val computed = keyColumns.filter(_.isInstanceOf[Alias])
+      val outputs: Seq[NamedExpression] = keyColumns.map(_.toAttribute) ++
+        results.zip(grouping.functions).map { case (e, (column, _)) => Terms.named(e, column) }
+      Top(
+        keys ++ results,
+        rows =>
+          NormalForm.split(
+            Aggregate(keyColumns.map(_.toAttribute), outputs, Project(rows.output ++ computed, rows))))
+    }
+
+    private def function(original: AggregateExpression, source: Source) = {
+      val call = source.inline(original).asInstanceOf[AggregateExpression]
+      if (source.isGrouped) RollUp.merge(call, source).toRight(Miss.noMeasure(call))
+      else RollUp.withArguments(call, source.value).toRight(Miss.noColumn(source.obstacle(call)))
+    }
+  }
+
+  /** Gives keys and measures over parts of groups, for an aggregate further up to merge. */
+  final case class Parts(keys: Seq[Expression], measures: Seq[Measure], output: Seq[Attribute])
+      extends Consumer {
+    def takesGroups: Boolean = true
+
+    def reads: Seq[Expression] = keys ++ measures.map(_.argument)
+
+    def from(source: Source): Either[Miss, Top] = for {
+      keyValues <- values(keys, source, source.value)
+      parts <- Miss.traverse(measures.map(m => m.of(source.inline(m.argument)))) { measure =>
+        RollUp.partial(measure, source).toRight(Miss.noMeasure(measure.function))
+      }
+    } yield projection(keyValues ++ parts, output)
+
+    /** The same from the block's own rows. */
+    def ofRows(rows: LogicalPlan): LogicalPlan =
+      projection(keys ++ measures.map(_.ofOneRow), output).build(rows)
+  }
+
+  private def projection(values: Seq[Expression], output: Seq[Attribute]): Top =
+    Top(values, Project(values.zip(output).map { case (e, a) => Terms.named(e, a) }, _))
+
+  private def values(
+      wanted: Seq[Expression],
+      source: Source,
+      translate: Expression => Option[Expression]): Either[Miss, Seq[Expression]] =
+    Miss.traverse(wanted.map(source.inline)) { e =>
+      translate(e).toRight(Miss.noColumn(source.obstacle(e)))
+    }
+}

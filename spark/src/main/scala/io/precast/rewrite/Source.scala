@@ -1,0 +1,49 @@
+package io.precast.rewrite
+
+import org.apache.spark.sql.catalyst.expressions.Expression
+
+/** Rows that stand in for a block's rows, one for one or one for a group of them. */
+private[rewrite] trait Source {
+  def isGrouped: Boolean
+
+  /** Turns an expression over the block's output into the terms that the other methods take. */
+  def inline(e: Expression): Expression
+
+  /** An expression that is the same on all the rows that one row stands for. */
+  def value(e: Expression): Option[Expression]
+
+  /** Like `value`, for an expression that is only grouped by. */
+  def key(e: Expression): Option[Expression] = value(e)
+
+  /** The column that holds exactly this measure. */
+  def stored(measure: Measure): Option[Expression]
+
+  /** The part of `e` that has no value, for messages. */
+  def obstacle(e: Expression): Expression = e
+}
+
+/** Rows read from a view, or from a grouped input of one. */
+private[rewrite] final class StoredSource(
+    val isGrouped: Boolean,
+    toView: Expression => Expression,
+    translator: Translator,
+    measures: Seq[(Measure, Expression)],
+    facts: Facts)
+    extends Source {
+
+  private def identify(measure: Measure): Measure =
+    if (measure.kind == Measure.Tally && facts.isNotNull(measure.argument)) Measure.RowCount
+    else measure.of(facts.key(measure.argument))
+
+  private lazy val byMeaning = measures.map { case (m, column) => identify(m) -> column }.toMap
+
+  def inline(e: Expression): Expression = toView(e)
+
+  def value(e: Expression): Option[Expression] = translator(e)
+
+  override def key(e: Expression): Option[Expression] = translator.key(e)
+
+  def stored(measure: Measure): Option[Expression] = byMeaning.get(identify(measure))
+
+  override def obstacle(e: Expression): Expression = translator.obstacle(e)
+}

@@ -1,0 +1,97 @@
+package io.precast.rewrite
+
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan}
+import org.apache.spark.sql.catalyst.util.toPrettySQL
+import org.apache.spark.sql.types._
+
+/** Small operations on expressions, shared by the whole package. */
+private[rewrite] object Terms extends PredicateHelper {
+
+  /** What each attribute stands for. */
+  type Columns = Map[ExprId, Expression]
+
+  def conjuncts(e: Expression): Seq[Expression] = splitConjunctivePredicates(e)
+
+  def disjuncts(e: Expression): Seq[Expression] = splitDisjunctivePredicates(e)
+
+  def substitute(e: Expression, columns: Columns): Expression =
+    if (columns.isEmpty) e
+    else e.transformUp { case a: Attribute => columns.getOrElse(a.exprId, a) }
+
+  def unalias(e: Expression): Expression = e match {
+    case alias: Alias => alias.child
+    case other => other
+  }
+
+  /** `e` under the name and id of `target`. */
+  def named(e: Expression, target: Attribute): NamedExpression = e match {
+    case a: Attribute if a.exprId == target.exprId => a
+    case _ => Alias(e, target.name)(target.exprId, target.qualifier, Some(target.metadata))
+  }
+
+  def filtered(plan: LogicalPlan, conditions: Seq[Expression]): LogicalPlan =
+    conditions.reduceOption(And).fold(plan)(Filter(_, plan))
+
+  /** Equal for expressions that are written differently and always give the same value. */
+  def canonical(e: Expression): Expression = e.transformUp {
+    case If(condition, yes, no) => caseWhen(Seq(condition -> yes), Some(no))
+    case CaseWhen(branches, otherwise) => caseWhen(branches, otherwise)
+    // Spark's canonical form reorders chains of these, which changes how fractions round.
+    case op @ (_: Add | _: Multiply) if !isIntegral(op.dataType) =>
+      op.mapChildren(child => if (child.getClass == op.getClass) UnaryPositive(child) else child)
+  }.canonicalized
+
+  private def caseWhen(branches: Seq[(Expression, Expression)], otherwise: Option[Expression]) =
+    otherwise match {
+      case Some(Literal(null, _)) => CaseWhen(branches, None)
+      case Some(CaseWhen(more, last)) => CaseWhen(branches ++ more, last)
+      case _ => CaseWhen(branches, otherwise)
+    }
+
+  /** The parts of `e`, and `e` itself, that make it NULL by being NULL. */
+  def strictParts(e: Expression): Seq[Expression] = e +: (e match {
+    case _: EqualNullSafe => Nil
+    case In(value, _) => strictParts(value)
+    case _: BinaryComparison | _: BinaryArithmetic | _: Cast | _: Not | _: InSet | _: UnaryMinus |
+        _: Abs | _: StringPredicate | _: Like | _: RLike | _: Substring | _: Upper | _: Lower |
+        _: Length | _: DateAdd | _: DateSub | _: DateDiff | _: GetDateField | _: TruncDate |
+        _: TruncTimestamp | _: UnscaledValue | _: MakeDecimal =>
+      e.children.flatMap(strictParts)
+    case _ => Nil
+  })
+
+  /** Whether `e` is NULL on the rows that an outer join pads. */
+  def isNullWhenPadded(e: Expression): Boolean = strictParts(e).exists(_.isInstanceOf[Attribute])
+
+  def isIntegral(dataType: DataType): Boolean = dataType match {
+    case ByteType | ShortType | IntegerType | LongType => true
+    case _ => false
+  }
+
+  /** Whether equal values can still be told apart, as 0.0 and -0.0 can. */
+  def isInexact(dataType: DataType): Boolean =
+    containsType(dataType)(t => t == FloatType || t == DoubleType)
+
+  def containsType(dataType: DataType)(test: DataType => Boolean): Boolean = dataType match {
+    case array: ArrayType => containsType(array.elementType)(test)
+    case map: MapType => containsType(map.keyType)(test) || containsType(map.valueType)(test)
+    case struct: StructType => struct.exists(field => containsType(field.dataType)(test))
+    case other => test(other)
+  }
+
+  /** All the results, if every item has one. Stops at the first that has none. */
+  def traverse[A, B](items: Seq[A])(f: A => Option[B]): Option[Seq[B]] =
+    items.foldLeft(Option(Vector.empty[B]))((done, item) => done.flatMap(d => f(item).map(d :+ _)))
+
+  def firstOf[A, B](items: Seq[A])(f: A => Option[B]): Option[B] =
+    items.iterator.map(f).collectFirst { case Some(result) => result }
+
+  /** For messages. */
+  def show(e: Expression): String = {
+    val text = toPrettySQL(e.transform { case text @ Literal(_, StringType) =>
+      PrettyAttribute(text.sql, StringType)
+    })
+    if (text.length > 200) text.take(200) + "..." else text
+  }
+}
