@@ -1,1 +1,86 @@
-fn main() {}
+//! The `precast` command: wiring only.
+
+mod advice;
+mod history;
+mod inspect;
+mod options;
+mod recommend;
+mod serve;
+mod ship;
+mod units;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Plans are read, compared and stored recursively.
+const STACK_BYTES: usize = 64 << 20;
+
+#[derive(Parser)]
+#[command(version, about, after_help = "Exit codes: 0 done, 1 failed, 2 wrong usage.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the SQL executions in event logs or SQL files, and what was understood of each
+    Inspect(inspect::Args),
+    /// Choose views from event logs or SQL files, in one pass
+    Recommend(recommend::Args),
+    /// Read events from Kafka and keep publishing the best views
+    Serve(Box<serve::Args>),
+    /// Send event logs to a Kafka topic
+    Ship(ship::Args),
+}
+
+/// A mistake in the arguments or the configuration, which exits with 2.
+#[derive(Debug)]
+struct UsageError(String);
+
+impl std::fmt::Display for UsageError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for UsageError {}
+
+/// Writes a line to standard error, which unlike `eprintln!` may be closed.
+fn tell(message: impl std::fmt::Display) {
+    _ = writeln!(io::stderr(), "{message}");
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    if !matches!(command, Command::Serve(_)) {
+        let log = tracing_subscriber::fmt().with_writer(io::stderr).without_time().with_target(false);
+        log.with_max_level(tracing::Level::WARN).init();
+    }
+    match command {
+        Command::Inspect(args) => inspect::run(&args),
+        Command::Recommend(args) => recommend::run(&args),
+        Command::Serve(args) => serve::run(*args),
+        Command::Ship(args) => ship::run(args),
+    }
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let outcome = match std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command)) {
+        Ok(thread) => thread.join().unwrap_or_else(|_| Err(anyhow::anyhow!("an internal fault, shown above"))),
+        Err(error) => Err(error.into()),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        // The reader has seen enough, as in `precast inspect logs | head`.
+        Err(error) if error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            tell(format_args!("error: {error:#}"));
+            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Carries values between the advisor and the store, for `recommend` and `serve` alike.
+
+use precast_advisor::{Advice, Build, BuildState, Outcomes, Settings, Sketch, View};
+use precast_publisher::{BuildRecord, Builds, Choice, SketchRecord, WantedSketch, WantedView};
+
+pub(crate) fn outcomes_of(builds: &Builds) -> Outcomes {
+    let build = |record: &BuildRecord| {
+        let state = match record.state.as_str() {
+            "live" => BuildState::Live,
+            "failed" => BuildState::Failed,
+            "over_budget" => BuildState::OverBudget,
+            "retired" => BuildState::Retired,
+            _ => return None,
+        };
+        let &BuildRecord { rows, bytes, build_ms, .. } = record;
+        Some(Build { id: record.id.clone(), sql: record.sql.clone(), state, rows, bytes, build_ms })
+    };
+    let sketch = |record: &SketchRecord| {
+        Some(Sketch {
+            id: record.id.clone(),
+            rows: record.rows?,
+            distinct_rows: record.distinct_rows?,
+            distinct: record.distinct.clone()?,
+        })
+    };
+    Outcomes {
+        // A view made by hand is neither the advisor's to keep nor within its budget.
+        builds: builds.views.iter().filter(|record| record.managed).filter_map(build).collect(),
+        sketches: builds.sketches.iter().filter_map(sketch).collect(),
+    }
+}
+
+pub(crate) fn choice_of(advice: &Advice, settings: &Settings) -> Choice {
+    let wanted = |view: &View| WantedView {
+        id: view.id.clone(),
+        sql: view.sql.clone(),
+        tables: view.tables.clone(),
+        estimated_bytes: view.estimated_bytes,
+        estimated_rows: view.estimated_rows,
+        estimated_build_ms: view.estimated_build_ms,
+        estimated_saving_ms: view.estimated_saving_ms,
+        executions: view.executions,
+        sort_by: view.sort_by.clone(),
+        partition_by: view.partition_by.clone(),
+    };
+    Choice {
+        as_of_ms: advice.as_of_ms,
+        budget_bytes: advice.budget_bytes,
+        max_views: settings.top,
+        views: advice.views.iter().map(wanted).collect(),
+        reserves: advice.reserves.iter().map(wanted).collect(),
+        sketches: advice.sketches.iter().map(|s| WantedSketch { id: s.id.clone(), sql: s.sql.clone() }).collect(),
+    }
+}

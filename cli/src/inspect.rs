@@ -1,0 +1,99 @@
+//! `precast inspect`: a line for each execution.
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::{Context, bail};
+use precast_advisor::{Predictor, Summary};
+use precast_publisher::Store;
+use serde::{Deserialize, Serialize};
+
+use crate::history::{self, Sources};
+use crate::options::Format;
+use crate::units::show_millis;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    sources: Sources,
+    /// Also say which views each execution should read: those of a store, or of a .json file
+    /// (a manifest, a build record or the output of recommend)
+    #[arg(long, value_name = "FILE_OR_STORE")]
+    views: Option<String>,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    #[serde(flatten)]
+    summary: Summary,
+    description: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    predicted_views: Option<Vec<String>>,
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
+    let views = args.views.as_deref().map(read_views).transpose()?;
+    let entries = history::read(&args.sources)?;
+    let predictor = views.map(|views| Predictor::new(views.iter().map(|(id, sql)| (id.as_str(), sql.as_str()))));
+
+    let mut out = BufWriter::new(io::stdout().lock());
+    let mut application = None;
+    for (key, entry) in &entries {
+        let predicted_views = predictor.as_ref().map(|predictor| predictor.views_for(&entry.observation));
+        let line = Line { summary: entry.observation.summary(), description: &entry.description, predicted_views };
+        if args.format == Format::Json {
+            writeln!(out, "{}", serde_json::to_string(&line)?)?;
+            continue;
+        }
+        if application.replace((&key.app_id, &key.attempt)) != Some((&key.app_id, &key.attempt)) {
+            let attempt = if key.attempt.is_empty() { String::new() } else { format!(", attempt {}", key.attempt) };
+            writeln!(out, "{}{attempt}\n{:>7}  {:<10} {:>9}  reads", key.app_id, "id", "status", "duration")?;
+        }
+        write_text(&mut out, &line)?;
+    }
+    Ok(out.flush()?)
+}
+
+fn write_text(out: &mut impl Write, line: &Line) -> io::Result<()> {
+    let summary = &line.summary;
+    let status = format!("{:?}", summary.status).to_lowercase();
+    let duration = summary.duration_ms.map_or_else(|| "-".to_owned(), |ms| show_millis(ms as f64));
+    let mut notes = vec![summary.tables.join(", ")];
+    notes.extend(summary.skipped.iter().map(|reason| format!("(skipped: {reason})")));
+    notes.extend(
+        line.predicted_views.iter().filter(|views| !views.is_empty()).map(|views| format!("-> {}", views.join(", "))),
+    );
+    writeln!(out, "{:>7}  {status:<10} {duration:>9}  {}", summary.execution_id, notes.join(" ").trim_start())
+}
+
+/// Each view's id and SQL. A store gives what is live, or before the first build what is wanted.
+fn read_views(uri: &str) -> anyhow::Result<Vec<(String, String)>> {
+    #[derive(Deserialize)]
+    struct Listing {
+        views: Vec<Listed>,
+    }
+    #[derive(Deserialize)]
+    struct Listed {
+        id: String,
+        sql: String,
+        state: Option<String>,
+    }
+    if uri.to_ascii_lowercase().ends_with(".json") {
+        let listing: Listing = serde_json::from_str(&history::read_one_text(uri)?)
+            .with_context(|| format!("{uri} is not a list of views"))?;
+        let usable = listing.views.into_iter().filter(|view| view.state.as_ref().is_none_or(|state| state == "live"));
+        return Ok(usable.map(|view| (view.id, view.sql)).collect());
+    }
+    let store = Store::open(uri)?;
+    if let Some(builds) = store.builds()? {
+        return Ok(builds
+            .views
+            .into_iter()
+            .filter(|view| view.state == "live")
+            .map(|view| (view.id, view.sql))
+            .collect());
+    }
+    let Some(manifest) = store.manifest()? else { bail!("{uri} holds no manifest and no build record") };
+    Ok(manifest.choice.views.into_iter().map(|view| (view.id, view.sql)).collect())
+}

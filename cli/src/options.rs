@@ -1,0 +1,103 @@
+//! The options that several commands, and the service's configuration file, share.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use precast_advisor::{Budget, Policy, Settings};
+use serde::{Deserialize, Deserializer};
+
+use crate::units::{parse_budget, parse_duration};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
+
+/// What to choose. Anything left out takes the advisor's default.
+#[derive(Default, clap::Args, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct AdviceOptions {
+    /// Storage for all views: a size (40MB, 2GiB) or a share of the tables read [default: 10%]
+    #[arg(long, env = "PRECAST_BUDGET", value_parser = parse_budget, allow_hyphen_values = true)]
+    #[serde(deserialize_with = "budget")]
+    budget: Option<Budget>,
+    /// The most views to choose [default: 50]
+    #[arg(long, env = "PRECAST_TOP", value_name = "N", value_parser = parse_top)]
+    #[serde(deserialize_with = "top")]
+    top: Option<usize>,
+    /// How to choose: precast, or the baselines frequency and exact-repeat [default: precast]
+    #[arg(long, env = "PRECAST_POLICY", value_parser = Policy::from_str)]
+    #[serde(deserialize_with = "policy")]
+    policy: Option<Policy>,
+    /// How far back from the latest execution to look [default: 30d]
+    #[arg(long, env = "PRECAST_WINDOW", value_name = "TIME", value_parser = parse_duration)]
+    #[serde(deserialize_with = "duration")]
+    window: Option<Duration>,
+    /// The age at which an execution counts half [default: 7d]
+    #[arg(long, env = "PRECAST_HALF_LIFE", value_name = "TIME", value_parser = parse_duration)]
+    #[serde(deserialize_with = "duration")]
+    half_life: Option<Duration>,
+    /// The time within which a view must pay for its build [default: 7d]
+    #[arg(long, env = "PRECAST_HORIZON", value_name = "TIME", value_parser = parse_duration)]
+    #[serde(deserialize_with = "duration")]
+    horizon: Option<Duration>,
+}
+
+impl AdviceOptions {
+    pub(crate) fn over(&self, base: Settings) -> Settings {
+        let millis = |time: Option<Duration>| time.and_then(|time| i64::try_from(time.as_millis()).ok());
+        let mut settings = base;
+        settings.budget = self.budget.unwrap_or(settings.budget);
+        settings.top = self.top.unwrap_or(settings.top);
+        settings.policy = self.policy.unwrap_or(settings.policy);
+        settings.window_ms = millis(self.window).unwrap_or(settings.window_ms);
+        settings.half_life_ms = millis(self.half_life).unwrap_or(settings.half_life_ms);
+        settings.horizon_ms = millis(self.horizon).unwrap_or(settings.horizon_ms);
+        settings
+    }
+}
+
+fn parse_top(text: &str) -> Result<usize, String> {
+    let top = text.trim().parse().ok().filter(|top| (1..=1_000_000).contains(top));
+    top.ok_or_else(|| "write a whole number from 1 to 1000000".to_owned())
+}
+
+pub(crate) fn parse_property(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE")?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+/// A value of the configuration file, in the words that its flag would take.
+pub(crate) fn as_text(value: toml::Value) -> String {
+    match value {
+        toml::Value::String(text) => text,
+        toml::Value::Array(items) => items.into_iter().map(as_text).collect::<Vec<_>>().join(","),
+        other => other.to_string(),
+    }
+}
+
+pub(crate) fn parsed<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    parse: fn(&str) -> Result<T, String>,
+) -> Result<Option<T>, D::Error> {
+    let text = as_text(toml::Value::deserialize(deserializer)?);
+    parse(&text).map(Some).map_err(|cause| serde::de::Error::custom(format!("invalid value '{text}': {cause}")))
+}
+
+fn budget<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Budget>, D::Error> {
+    parsed(deserializer, parse_budget)
+}
+
+fn top<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
+    parsed(deserializer, parse_top)
+}
+
+fn policy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Policy>, D::Error> {
+    parsed(deserializer, Policy::from_str)
+}
+
+pub(crate) fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    parsed(deserializer, parse_duration)
+}

@@ -1,0 +1,97 @@
+//! `precast recommend`: one pass over history.
+
+use std::io::{self, BufWriter, Write};
+
+use precast_advisor::{Advice, Settings, Workload, advise};
+use precast_publisher::{Publication, Store};
+
+use crate::advice::{choice_of, outcomes_of};
+use crate::history::{self, Sources};
+use crate::options::{AdviceOptions, Format};
+use crate::tell;
+use crate::units::{count, show_bytes, show_millis};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    sources: Sources,
+    #[command(flatten)]
+    advice: AdviceOptions,
+    /// Write the choice to this store as a manifest, taking into account what Spark built there
+    #[arg(long, value_name = "STORE")]
+    publish: Option<String>,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
+
+pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
+    let settings = args.advice.over(Settings::default());
+    // The store comes first, so that a wrong URI fails before a long read.
+    let store = args.publish.as_deref().map(Store::open).transpose()?;
+    let (current, builds) = match &store {
+        Some(store) => (store.manifest()?, store.builds()?),
+        None => (None, None),
+    };
+
+    let mut workload = Workload::default();
+    history::read(&args.sources)?.into_values().for_each(|entry| workload.add(entry.observation));
+    let read = workload.len();
+    workload.slide(settings.window_ms);
+    if workload.len() < read {
+        let old = count((read - workload.len()) as u64, "execution");
+        tell(format_args!("Left out {old} older than the window: widen it with --window."));
+    }
+    let advice = advise(&workload, &settings, &outcomes_of(&builds.unwrap_or_default()))?;
+
+    // Publishing comes before printing, which a closed pipe cuts short.
+    if let Some(store) = store {
+        if advice.queries == 0 {
+            anyhow::bail!(
+                "nothing was published: the input holds no query, and an empty manifest would retire every view"
+            );
+        }
+        tell(match store.publish(current.as_ref(), choice_of(&advice, &settings))? {
+            Publication::New(number) => format!("Published manifest {number}."),
+            Publication::Unchanged(number) => {
+                format!("The choice is that of manifest {number}: nothing was published.")
+            }
+        });
+    }
+    let mut out = BufWriter::new(io::stdout().lock());
+    match args.format {
+        Format::Json => writeln!(out, "{}", serde_json::to_string_pretty(&advice)?)?,
+        Format::Text => write_text(&mut out, &advice)?,
+    }
+    Ok(out.flush()?)
+}
+
+fn write_text(out: &mut impl Write, advice: &Advice) -> io::Result<()> {
+    if advice.views.is_empty() {
+        let why = advice.why_none.as_deref().unwrap_or("none would save more than it costs to build");
+        return writeln!(out, "No view is worth building: {why}");
+    }
+    for (rank, view) in (1..).zip(&advice.views) {
+        writeln!(out, "{rank}. {}", view.id)?;
+        writeln!(
+            out,
+            "   saves {} of task time, serves {}; {}, {}, {} to build\n",
+            show_millis(view.estimated_saving_ms as f64),
+            count(view.executions as u64, "execution"),
+            show_bytes(view.estimated_bytes),
+            count(view.estimated_rows, "row"),
+            show_millis(view.estimated_build_ms as f64),
+        )?;
+        // Not indented: that would change a string literal that spans lines.
+        writeln!(out, "{};\n", view.sql)?;
+    }
+    writeln!(
+        out,
+        "{} for {}, out of {}: {} of a budget of {}, saving {} of task time. Sizes and times are estimates.",
+        count(advice.views.len() as u64, "view"),
+        count(advice.queries as u64, "query"),
+        count(advice.candidates as u64, "candidate"),
+        show_bytes(advice.views.iter().fold(0, |sum, view| view.estimated_bytes.saturating_add(sum))),
+        show_bytes(advice.budget_bytes),
+        show_millis(advice.views.iter().map(|view| view.estimated_saving_ms as f64).sum()),
+    )
+}

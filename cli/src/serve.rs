@@ -1,0 +1,61 @@
+//! `precast serve`: the worker on its own thread, and HTTP and signals on tokio.
+
+mod config;
+mod http;
+mod metrics;
+mod status;
+mod worker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::oneshot;
+
+use crate::STACK_BYTES;
+use crate::options::Format;
+pub(crate) use config::Args;
+use config::Config;
+use status::Status;
+use worker::Worker;
+
+/// Within the 30 seconds that Kubernetes waits by default.
+const STOP_TIMEOUT: Duration = Duration::from_secs(25);
+
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let config = Config::load(args)?;
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
+    match config.log_format {
+        Format::Text => log.init(),
+        Format::Json => log.json().flatten_event(true).init(),
+    }
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let status = Arc::new(Status::new()?);
+    let listen = config.listen.clone();
+    let worker = Worker::new(config, runtime.handle().clone(), status.clone())?;
+    runtime.block_on(serve(&listen, worker, status))
+}
+
+async fn serve(listen: &str, worker: Worker, status: Arc<Status>) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let listener = TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
+    tracing::info!(address = %listener.local_addr()?, "listening");
+    tokio::spawn(axum::serve(listener, http::routes(status.clone())).into_future());
+
+    let (finished, mut outcome) = oneshot::channel();
+    std::thread::Builder::new().name("worker".into()).stack_size(STACK_BYTES).spawn(|| finished.send(worker.run()))?;
+    let crashed = |_| anyhow!("the worker stopped on an internal fault");
+    tokio::select! {
+        outcome = &mut outcome => return outcome.map_err(crashed)?,
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    tracing::info!("stopping");
+    status.ask_to_stop();
+    let stopped = tokio::time::timeout(STOP_TIMEOUT, outcome).await;
+    stopped
+        .map_err(|_| anyhow!("stopped without a last checkpoint: the next start reads on from the one before"))?
+        .map_err(crashed)?
+}

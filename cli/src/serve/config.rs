@@ -1,0 +1,145 @@
+//! The service's settings: a flag wins over the environment, and that over the file.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use precast_advisor::Settings;
+use precast_ingest::KafkaSettings;
+use serde::{Deserialize, Deserializer};
+
+use crate::UsageError;
+use crate::history::read_one_text;
+use crate::options::{AdviceOptions, Format, as_text, duration, parse_property, parsed};
+use crate::ship::DEFAULT_TOPIC;
+use crate::units::parse_duration;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A TOML file with any of the settings below
+    #[arg(long, env = "PRECAST_CONFIG", value_name = "FILE")]
+    config: Option<String>,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Default, clap::Args, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Options {
+    /// Where manifests and checkpoints go: a folder, hdfs:// or s3://
+    #[arg(long, env = "PRECAST_STORE")]
+    store: Option<String>,
+    /// The HTTP address [default: 127.0.0.1:9480]
+    #[arg(long, env = "PRECAST_LISTEN", value_name = "HOST:PORT")]
+    listen: Option<String>,
+    /// The time between two choices of views [default: 5m]
+    #[arg(long, env = "PRECAST_INTERVAL", value_name = "TIME", value_parser = parse_duration)]
+    #[serde(deserialize_with = "duration")]
+    interval: Option<Duration>,
+    /// The time between two checkpoints [default: 1m]
+    #[arg(long, env = "PRECAST_CHECKPOINT_INTERVAL", value_name = "TIME", value_parser = parse_duration)]
+    #[serde(deserialize_with = "duration")]
+    checkpoint_interval: Option<Duration>,
+    /// [default: text]
+    #[arg(long, env = "PRECAST_LOG_FORMAT", value_enum)]
+    log_format: Option<Format>,
+    #[command(flatten)]
+    kafka: KafkaOptions,
+    #[command(flatten)]
+    advice: AdviceOptions,
+}
+
+#[derive(Default, clap::Args, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct KafkaOptions {
+    /// Kafka's bootstrap servers
+    #[arg(long, env = "PRECAST_BROKERS", value_name = "HOST:PORT,...")]
+    #[serde(deserialize_with = "text_or_list")]
+    brokers: Option<String>,
+    /// [default: precast-events]
+    #[arg(long, env = "PRECAST_TOPIC")]
+    topic: Option<String>,
+    /// The consumer group that progress is reported to [default: precast]
+    #[arg(long, env = "PRECAST_GROUP")]
+    group: Option<String>,
+    /// Give up an execution that has not ended after this long [default: 12h]
+    #[arg(long, env = "PRECAST_UNFINISHED_AFTER", value_name = "TIME", value_parser = parse_duration)]
+    #[serde(deserialize_with = "duration")]
+    unfinished_after: Option<Duration>,
+    /// A librdkafka setting (repeatable; one a line in the environment)
+    #[arg(long = "kafka-property", short = 'X', value_name = "NAME=VALUE", value_parser = parse_property)]
+    #[arg(env = "PRECAST_KAFKA_PROPERTIES", hide_env_values = true, value_delimiter = '\n')]
+    #[serde(deserialize_with = "properties")]
+    properties: Vec<(String, String)>,
+}
+
+pub(super) struct Config {
+    pub store: String,
+    pub listen: String,
+    pub interval: Duration,
+    pub checkpoint_interval: Duration,
+    pub log_format: Format,
+    pub kafka: KafkaSettings,
+    pub group: String,
+    pub unfinished_after: Duration,
+    pub settings: Settings,
+}
+
+impl Config {
+    pub(super) fn load(Args { config, options }: Args) -> Result<Self, UsageError> {
+        let file = config.as_deref().map(read_file).transpose()?.unwrap_or_default();
+        let required = |value: Option<String>, flag: &str, key: &str| {
+            value.filter(|value| !value.trim().is_empty()).ok_or_else(|| {
+                let variable = flag.to_uppercase();
+                UsageError(format!("give --{flag}, set PRECAST_{variable}, or set {key} in the --config file"))
+            })
+        };
+        let (kafka, kafka_file) = (options.kafka, file.kafka);
+        Ok(Self {
+            store: required(options.store.or(file.store), "store", "store")?,
+            listen: options.listen.or(file.listen).unwrap_or_else(|| "127.0.0.1:9480".to_owned()),
+            interval: options.interval.or(file.interval).unwrap_or(Duration::from_mins(5)),
+            checkpoint_interval: options
+                .checkpoint_interval
+                .or(file.checkpoint_interval)
+                .unwrap_or(Duration::from_mins(1)),
+            log_format: options.log_format.or(file.log_format).unwrap_or(Format::Text),
+            kafka: KafkaSettings {
+                brokers: required(kafka.brokers.or(kafka_file.brokers), "brokers", "kafka.brokers")?,
+                topic: kafka.topic.or(kafka_file.topic).unwrap_or_else(|| DEFAULT_TOPIC.to_owned()),
+                properties: kafka_file.properties.into_iter().chain(kafka.properties).collect(),
+            },
+            group: kafka.group.or(kafka_file.group).unwrap_or_else(|| "precast".to_owned()),
+            unfinished_after: kafka
+                .unfinished_after
+                .or(kafka_file.unfinished_after)
+                .unwrap_or(Duration::from_hours(12)),
+            settings: options.advice.over(file.advice.over(Settings::default())),
+        })
+    }
+}
+
+fn read_file(path: &str) -> Result<Options, UsageError> {
+    let text = read_one_text(path).map_err(|error| UsageError(format!("{error:#}")))?;
+    toml::from_str(&text).map_err(|error| {
+        // The library's own message quotes the line, which may hold a password.
+        let before = error.span().map_or(0, |span| text.bytes().take(span.start).filter(|&b| b == b'\n').count());
+        UsageError(format!("{path}:{}: {}", before + 1, error.message()))
+    })
+}
+
+fn text_or_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    parsed(deserializer, |text| Ok(text.to_owned()))
+}
+
+/// TOML reads an unquoted `security.protocol` as a table, so names are joined again.
+fn properties<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(String, String)>, D::Error> {
+    let mut pending: Vec<_> = BTreeMap::<String, toml::Value>::deserialize(deserializer)?.into_iter().collect();
+    let mut properties = Vec::new();
+    while let Some((name, value)) = pending.pop() {
+        match value {
+            toml::Value::Table(table) => pending.extend(table.into_iter().map(|(k, v)| (format!("{name}.{k}"), v))),
+            value => properties.push((name, as_text(value))),
+        }
+    }
+    Ok(properties)
+}

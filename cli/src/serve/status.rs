@@ -1,0 +1,90 @@
+//! What the worker and the HTTP handlers share.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde_json::Value;
+
+use super::metrics::Metrics;
+
+/// The parts of the work that can fail and be tried again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Step {
+    Kafka,
+    Checkpoint,
+    Advise,
+}
+
+impl Step {
+    pub(super) const ALL: [Self; 3] = [Self::Kafka, Self::Checkpoint, Self::Advise];
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Kafka => "kafka",
+            Self::Checkpoint => "checkpoint",
+            Self::Advise => "advise",
+        }
+    }
+}
+
+pub(super) struct Status {
+    pub metrics: Metrics,
+    stopping: AtomicBool,
+    faults: Mutex<BTreeMap<Step, String>>,
+    recommendations: Mutex<Option<Value>>,
+}
+
+impl Status {
+    pub(super) fn new() -> prometheus::Result<Self> {
+        let faults = [(Step::Kafka, "not reached yet".to_owned()), (Step::Checkpoint, "not restored yet".to_owned())];
+        Ok(Self {
+            metrics: Metrics::new()?,
+            stopping: AtomicBool::new(false),
+            faults: Mutex::new(faults.into()),
+            recommendations: Mutex::new(None),
+        })
+    }
+
+    pub(super) fn ask_to_stop(&self) {
+        self.stopping.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn succeeded(&self, step: Step) {
+        lock(&self.faults).remove(&step);
+        self.metrics.last_success.with_label_values(&[step.name()]).set(unix_seconds());
+    }
+
+    /// Counts every failure, and logs one only when it differs from the one before.
+    pub(super) fn failed(&self, step: Step, error: &dyn std::fmt::Display) {
+        let cause = format!("{error:#}");
+        self.metrics.failures.with_label_values(&[step.name()]).inc();
+        if lock(&self.faults).insert(step, cause.clone()).as_ref() != Some(&cause) {
+            tracing::warn!(step = step.name(), cause, "failed, and will be tried again");
+        }
+    }
+
+    /// Why the service is not ready; empty if it is.
+    pub(super) fn faults(&self) -> Vec<String> {
+        let mut faults: Vec<_> =
+            lock(&self.faults).iter().map(|(step, why)| format!("{}: {why}", step.name())).collect();
+        faults.extend(self.is_stopping().then(|| "stopping".to_owned()));
+        faults
+    }
+
+    pub(super) fn recommendations(&self) -> MutexGuard<'_, Option<Value>> {
+        lock(&self.recommendations)
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn unix_seconds() -> f64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
+}
