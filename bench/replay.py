@@ -77,7 +77,11 @@ def main() -> None:
     gateway.shutdown()
     spark_seconds = statistics.median(passes[WARM_UP_PASSES:])
 
-    result: dict[str, Any] = {"spark": __version__, "runs": args.runs, "replay_seconds": round(spark_seconds, 3)}
+    result: dict[str, Any] = {
+        "spark": __version__,
+        "runs": args.runs,
+        "replay_seconds": round(spark_seconds, 3),
+    }
     for name, runs in measured.items():
         seconds = statistics.median(seconds for seconds, _ in runs)
         result[name] = {

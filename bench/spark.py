@@ -17,7 +17,11 @@ REWRITE_ENABLED = "spark.precast.rewrite.enabled"
 
 
 def start_spark(
-    folder: Path, *, jar: Path | None = None, events: Path | None = None, conf: Mapping[str, str] | None = None
+    folder: Path,
+    *,
+    jar: Path | None = None,
+    events: Path | None = None,
+    conf: Mapping[str, str] | None = None,
 ) -> SparkSession:
     """Two cores on loopback, with everything that Spark writes under `folder`."""
     os.environ["PYSPARK_PYTHON"] = sys.executable

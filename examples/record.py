@@ -1,6 +1,6 @@
 """Records `examples/logs/shop.zstd` from stock Spark: four days of the shop's reports.
 
-    $(scripts/pyspark-env 3.5) -m examples.record     (needs the zstd command)
+$(scripts/pyspark-env 3.5) -m examples.record     (needs the zstd command)
 """
 
 import json

@@ -1,0 +1,72 @@
+# `make demo`, `make test`, `make lint` and `make dist` each fetch what they need.
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+
+TARGET_DIR := $(abspath $(or $(CARGO_TARGET_DIR),target))
+export PRECAST_BIN ?= $(TARGET_DIR)/debug/precast
+# Cargo runs each crate's tests in that crate's folder.
+ifdef PRECAST_SHARED
+override PRECAST_SHARED := $(abspath $(PRECAST_SHARED))
+export PRECAST_SHARED
+endif
+
+PYSPARK = "$$(scripts/pyspark-env 3.5)"
+TOOLS = "$$(dirname "$$(scripts/pyspark-env tools)")"
+PYTHON_SOURCES := bench examples
+SHELL_SOURCES := .ci/run $(filter-out scripts/server-jars,$(wildcard scripts/*))
+
+.PHONY: help build demo test test-suites rust-test python-test lint rust-lint script-lint dist
+
+help:
+	@echo 'make demo   advise on a sample log, then run the whole loop on a sample shop'
+	@echo 'make test   every test, against real Spark, Kafka, HDFS and an S3 server'
+	@echo 'make lint   formatting, lints and types'
+	@echo 'make dist   the binary and both jars, in dist/'
+
+build:
+	@scripts/require rust
+	cargo build --workspace --locked
+
+demo: build
+	"$(PRECAST_BIN)" recommend examples/logs --budget 10%
+	@scripts/require java python
+	$(MAKE) --no-print-directory spark-jar-3.5
+	$(PYSPARK) -m examples.demo --precast "$(PRECAST_BIN)" --jar dist/precast-spark-3.5.jar
+
+test: build
+	@scripts/require java python
+	scripts/servers run $(MAKE) --no-print-directory --keep-going test-suites
+
+test-suites: rust-test spark-test python-test
+
+rust-test:
+	cargo test --workspace --locked --no-fail-fast
+
+python-test: build spark-jar-3.5
+	PRECAST_TOOLS=$(TOOLS) $(PYSPARK) -m pytest -q -rs tests
+
+lint: rust-lint script-lint spark-lint
+
+rust-lint:
+	@scripts/require rust
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+
+script-lint:
+	@scripts/require python
+	$(TOOLS)/ruff format --check .
+	$(TOOLS)/ruff check .
+	$(TOOLS)/mypy --strict --python-executable $(PYSPARK) --exclude bench/chart.py $(PYTHON_SOURCES)
+	$(TOOLS)/mypy --strict bench/chart.py
+	$(TOOLS)/shellcheck $(SHELL_SOURCES)
+
+dist:
+	@scripts/require rust java
+	cargo build --workspace --locked --release
+	mkdir -p dist
+	cp "$(TARGET_DIR)/release/precast" dist/
+	$(MAKE) --no-print-directory spark-jars
+
+-include spark/spark.mk
