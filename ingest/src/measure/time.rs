@@ -25,7 +25,8 @@ pub(super) fn split(plan: &Outline, stage: &Stage) -> Vec<(usize, f64)> {
     let mut parts: BTreeMap<usize, f64> = members.iter().map(|&at| (at, own(at) * scale)).collect();
     let mut left = (stage.run_ms() - timed).max(0.0);
 
-    let weights = weights(plan, &members, |at| value(at, Metric::Rows));
+    let rows = |at: usize| plan.nodes[at].accumulator(Metric::Rows).map(|_| value(at, Metric::Rows).unwrap_or(0.0));
+    let weights = weights(plan, &members, rows);
     let mut settled = BTreeSet::new();
     for &at in members.iter().rev() {
         let Some(pipeline_ms) = value(at, Metric::PipelineMillis) else { continue };

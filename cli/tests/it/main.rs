@@ -1,0 +1,7 @@
+#![cfg(test)]
+
+mod commands;
+mod running;
+mod service;
+mod stores;
+mod support;

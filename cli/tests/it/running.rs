@@ -1,0 +1,106 @@
+//! A `precast serve` process that a test watches over HTTP.
+
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::NamedTempFile;
+
+use crate::support::{command, http};
+
+pub struct Service {
+    process: Child,
+    log: NamedTempFile,
+    address: String,
+}
+
+impl Service {
+    pub fn start(brokers: &str, topic: &str, store: &str) -> Self {
+        let mut serve = command(&["serve", "--brokers", brokers, "--topic", topic, "--store", store]);
+        Self::of(serve.args([
+            "--budget",
+            "40MB",
+            "--top",
+            "50",
+            "--interval",
+            "300ms",
+            "--checkpoint-interval",
+            "300ms",
+        ]))
+    }
+
+    pub fn of(serve: &mut Command) -> Self {
+        let log = NamedTempFile::new().unwrap();
+        serve.args(["--listen", "127.0.0.1:0", "--log-format", "json"]).stderr(log.reopen().unwrap());
+        let mut service = Self { process: serve.spawn().unwrap(), log, address: String::new() };
+        service.address = service.wait_for("its address", |service| {
+            let log = service.log();
+            log.lines().find_map(|line| Some(serde_json::from_str::<Value>(line).ok()?["address"].as_str()?.to_owned()))
+        });
+        service
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.log.path()).unwrap()
+    }
+
+    pub fn get(&self, path: &str) -> (u16, String) {
+        http("GET", &self.address, path)
+    }
+
+    /// The sum of the series that start with `name`.
+    pub fn metric(&self, name: &str) -> Option<f64> {
+        let page = self.get("/metrics").1;
+        let series = page.lines().filter(|line| line.starts_with(name));
+        series.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).reduce(|a, b| a + b)
+    }
+
+    #[track_caller]
+    pub fn wait_for<T>(&mut self, what: &str, found: impl Fn(&mut Self) -> Option<T>) -> T {
+        let deadline = Instant::now() + Duration::from_secs(300);
+        loop {
+            let ended = self.process.try_wait().unwrap().is_some();
+            if let Some(value) = found(self) {
+                return value;
+            }
+            assert!(!ended && Instant::now() < deadline, "waited in vain for {what}:\n{}", self.log());
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+
+    /// Waits until a step has begun after this call, and succeeded.
+    pub fn wait_for_step(&mut self, step: &str) {
+        let series = format!("precast_last_success_timestamp_seconds{{step=\"{step}\"}}");
+        // The first success may be of a step that was already under way.
+        for _ in 0..2 {
+            let before = self.metric(&series);
+            self.wait_for(step, |service| (service.metric(&series) > before).then_some(()));
+        }
+    }
+
+    /// The choice from everything that is in the topic now.
+    pub fn settled_advice(&mut self) -> Value {
+        self.wait_for_step("kafka");
+        self.wait_for("no lag", |service| (service.metric("precast_consumer_lag_messages") == Some(0.0)).then_some(()));
+        self.wait_for_step("advise");
+        serde_json::from_str(&self.get("/api/v1/recommendations").1).unwrap()
+    }
+
+    pub fn exit_code(&mut self) -> Option<i32> {
+        self.wait_for("its exit", |service| service.process.try_wait().unwrap()).code()
+    }
+
+    pub fn terminate(&mut self) -> Option<i32> {
+        let kill = format!("kill -TERM {}", self.process.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+        self.exit_code()
+    }
+}
+
+/// Sends SIGKILL.
+impl Drop for Service {
+    fn drop(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}

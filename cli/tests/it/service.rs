@@ -1,0 +1,216 @@
+//! `ship` and `serve`, against real Kafka and HDFS.
+
+use std::fs;
+use std::net::TcpListener;
+use std::time::Duration;
+
+use precast_publisher::Store;
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use serde_json::Value;
+
+use crate::running::Service;
+use crate::support::*;
+
+struct Setting {
+    brokers: String,
+    topic: String,
+    store: String,
+}
+
+impl Setting {
+    fn new(name: &str) -> Option<Self> {
+        let (brokers, hdfs) = (needs("PRECAST_TEST_KAFKA")?, needs("PRECAST_TEST_HDFS")?);
+        let topic = unique(name);
+        Some(Self { brokers, store: format!("{hdfs}/{topic}"), topic })
+    }
+
+    fn ship(&self, path: &str) -> Outcome {
+        precast(&["ship", path, "--brokers", &self.brokers, "--topic", &self.topic])
+    }
+
+    fn serve(&self) -> Service {
+        Service::start(&self.brokers, &self.topic, &self.store)
+    }
+
+    /// Sends lines as any other producer would: keyed, with no header.
+    fn produce(&self, key: &str, lines: &[String]) {
+        let mut config = rdkafka::ClientConfig::new();
+        config.set("bootstrap.servers", &self.brokers).set("enable.idempotence", "true");
+        let producer: BaseProducer = config.create().unwrap();
+        for line in lines {
+            producer.send(BaseRecord::to(&self.topic).key(key).payload(line)).unwrap();
+        }
+        producer.flush(Duration::from_secs(120)).unwrap();
+    }
+
+    #[track_caller]
+    fn check_same_as_recommend(&self, service: &mut Service, logs: &str) {
+        let expected = precast(&["recommend", logs, "--budget", "40MB", "--top", "50", "--format", "json"]).json();
+        let mut served = service.settled_advice();
+        let sequence = served.as_object_mut().unwrap().remove("manifest").unwrap();
+        assert!(!view_ids(&expected).is_empty());
+        assert_eq!(served, expected);
+        assert_eq!(service.metric("precast_window_executions"), expected["executions"].as_f64());
+
+        let manifest = Store::open(&self.store).unwrap().manifest().unwrap().unwrap();
+        assert_eq!(sequence, manifest.sequence);
+        assert_eq!(view_ids(&serde_json::to_value(manifest).unwrap()), view_ids(&expected));
+    }
+}
+
+fn shop_app_id() -> String {
+    let lines = precast(&["inspect", SHOP_LOG, "--format", "json"]).json_lines();
+    lines[0]["app_id"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn publishes_what_recommend_gives_even_when_everything_comes_twice() {
+    let Some(setting) = Setting::new("twice") else { return };
+    setting.ship(SHOP_LOG).ok();
+    let mut service = setting.serve();
+    setting.check_same_as_recommend(&mut service, SHOP_LOG);
+    assert_eq!((service.get("/healthz").0, service.get("/readyz").0), (200, 200));
+    let counted = service.metric("precast_executions_total");
+
+    setting.ship(SHOP_LOG).ok();
+    setting.check_same_as_recommend(&mut service, SHOP_LOG);
+    assert_eq!(service.metric("precast_executions_total"), counted);
+    assert_eq!(service.metric("precast_manifest_sequence"), Some(1.0));
+
+    assert_eq!(service.terminate(), Some(0));
+    let mut restarted = setting.serve();
+    setting.check_same_as_recommend(&mut restarted, SHOP_LOG);
+    assert_eq!(restarted.metric("precast_messages_total"), Some(0.0));
+}
+
+#[test]
+fn sigkill_in_the_middle_of_an_execution_loses_nothing() {
+    let Some(setting) = Setting::new("killed") else { return };
+    let (key, lines) = (shop_app_id(), shop_lines());
+    let task_ends: Vec<_> = (0..lines.len()).filter(|&at| lines[at].contains("SparkListenerTaskEnd")).collect();
+    let (first, second) = (task_ends[task_ends.len() / 3] + 1, task_ends[task_ends.len() * 2 / 3] + 1);
+
+    setting.produce(&key, &lines[..first]);
+    let mut service = setting.serve();
+    service.settled_advice();
+    service.wait_for_step("checkpoint");
+    assert_eq!(service.metric("precast_open_executions"), Some(1.0));
+    // These it may read, or save, or neither.
+    setting.produce(&key, &lines[first..second]);
+    drop(service);
+
+    setting.produce(&key, &lines[second..]);
+    let mut restarted = setting.serve();
+    setting.check_same_as_recommend(&mut restarted, SHOP_LOG);
+    assert!(restarted.metric("precast_messages_total").unwrap() < lines.len() as f64);
+}
+
+#[test]
+fn the_benchmark_logs_survive_a_second_shipping_and_a_kill() {
+    let (Some(setting), Some(shared)) = (Setting::new("large"), needs("PRECAST_SHARED")) else { return };
+    let logs = format!("{shared}/eventlogs/tpcds-sf1");
+    setting.ship(&logs).ok();
+    setting.ship(&logs).ok();
+    let mut service = setting.serve();
+    service.wait_for("some executions", |s| (s.metric("precast_executions_total") > Some(100.0)).then_some(()));
+    drop(service);
+    setting.check_same_as_recommend(&mut setting.serve(), &logs);
+}
+
+#[test]
+fn a_bad_message_is_reported_with_its_offset_and_publishes_nothing() {
+    let Some(setting) = Setting::new("bad") else { return };
+    setting.produce("app", &[r#"{"Event":"com.example.Heartbeat"}"#.to_owned(), "not json".to_owned()]);
+    let mut service = setting.serve();
+    assert_eq!(service.settled_advice()["manifest"], Value::Null);
+    assert!(service.log().contains("offset 1: not a JSON object"), "{}", service.log());
+    assert_eq!(service.metric(r#"precast_messages_total{outcome="bad"}"#), Some(1.0));
+    assert_eq!(service.metric(r#"precast_messages_total{outcome="unknown"}"#), Some(1.0));
+}
+
+#[test]
+fn a_line_over_the_brokers_limit_passes_if_it_compresses_and_is_named_if_not() {
+    let Some(setting) = Setting::new("long") else { return };
+    let mut state = 1u64;
+    let mut noise = || {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        format!("{:08x}", state >> 32)
+    };
+    let details = ["Project ".repeat(400_000), (0..400_000).map(|_| noise()).collect(), String::new()];
+    let start = |(id, details)| {
+        format!(r#"{{"Event":"SparkListenerSQLExecutionStart","executionId":{id},"time":1,"details":"{details}"}}"#)
+    };
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("app-1"), (0..).zip(details).map(start).collect::<Vec<_>>().join("\n")).unwrap();
+
+    let shipped = setting.ship(text(folder.path()));
+    shipped.fails(1, "app-1:2: too large for the topic even when compressed");
+    assert!(shipped.err.contains("Sent 2 events"), "{}", shipped.err);
+    let mut service = setting.serve();
+    service.settled_advice();
+    assert_eq!(service.metric("precast_open_executions"), Some(2.0));
+}
+
+#[test]
+fn a_second_service_on_one_store_ends() {
+    let Some(setting) = Setting::new("rivals") else { return };
+    setting.produce("app", &["{}".to_owned()]);
+    let other_topic =
+        Setting { topic: unique("rivals"), brokers: setting.brokers.clone(), store: setting.store.clone() };
+    let mut second = other_topic.serve();
+    second.wait_for("its restore", |s| s.metric("precast_last_success_timestamp_seconds"));
+    let mut first = setting.serve();
+    first.settled_advice();
+    first.wait_for_step("checkpoint");
+
+    other_topic.produce("app", &["{}".to_owned()]);
+    assert_eq!(second.exit_code(), Some(1));
+    assert!(second.log().contains("another advisor wrote"), "{}", second.log());
+}
+
+#[test]
+fn without_kafka_it_is_alive_not_ready_and_stops_cleanly() {
+    let silent_broker = TcpListener::bind("127.0.0.1:0").unwrap();
+    let store = tempfile::tempdir().unwrap();
+    let mut service = Service::start(&silent_broker.local_addr().unwrap().to_string(), "events", text(store.path()));
+    assert_eq!(service.get("/healthz").0, 200);
+    let (status, why) = service.get("/readyz");
+    assert!(status == 503 && why.starts_with("kafka: "), "{why}");
+    assert_eq!(service.get("/api/v1/recommendations").0, 503);
+    assert_eq!(service.terminate(), Some(0));
+}
+
+#[test]
+fn a_flag_wins_over_the_environment_and_that_over_the_file() {
+    let Some(setting) = Setting::new("settings") else { return };
+    setting.ship(SHOP_LOG).ok();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let Setting { brokers, topic, store } = &setting;
+    let toml = format!(
+        "store = '{store}'\ninterval = '300ms'\n[advice]\nbudget = '1MB'\ntop = 9\n\
+         [kafka]\nbrokers = ['{brokers}']\ntopic = '{topic}'\nproperties.client.id = 'test'\n"
+    );
+    fs::write(&file, toml).unwrap();
+    let mut serve = command(&["serve", "--config", text(file.path()), "--top", "1"]);
+    let advice = Service::of(serve.env("PRECAST_BUDGET", "30MB").env("PRECAST_TOP", "5")).settled_advice();
+    assert_eq!((advice["budget_bytes"].as_u64(), view_ids(&advice).len()), (Some(30_000_000), 1));
+}
+
+#[test]
+fn a_mistake_in_the_settings_is_named() {
+    let check = |toml: &str, message| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, toml).unwrap();
+        let outcome = precast(&["serve", "--config", text(file.path())]);
+        outcome.fails(2, message);
+        assert!(!outcome.err.contains("hunter2"));
+    };
+    check("store = 'x'\nbudgit = '1GB'", ":2: unknown field `budgit`");
+    check("[advice]\nbudget = 'lots'", ":2: invalid value 'lots': write a size");
+    check("interval = 5", ":1: invalid value '5': write a time");
+    check("store = 'x'", "give --brokers");
+    check("[kafka.properties]\nsasl.password = hunter2", ":2: ");
+    let silent_broker = TcpListener::bind("127.0.0.1:0").unwrap();
+    let kafka = format!("store = 'x'\n[kafka]\nbrokers = '{}'", silent_broker.local_addr().unwrap());
+    check(&format!("{kafka}\nproperties.sasl.pasword = 'hunter2'"), "property sasl.pasword");
+}

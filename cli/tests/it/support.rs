@@ -1,0 +1,98 @@
+//! Runs the built binary, as a user would.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+pub const SHOP_LOG: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/logs/shop.zstd");
+
+/// An environment variable that a test needs. Without it the test says so and ends.
+pub fn needs(variable: &str) -> Option<String> {
+    let value = std::env::var(variable).ok();
+    if value.is_none() {
+        // Not `eprintln!`, which the harness hides when a test passes.
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        writeln!(std::io::stderr(), "skipped {test}: {variable} is not set").unwrap();
+    }
+    value
+}
+
+/// A name that no other test, and no earlier run, has used on the servers.
+pub fn unique(name: &str) -> String {
+    format!("{name}-{}-{}", std::process::id(), std::time::UNIX_EPOCH.elapsed().unwrap().as_micros())
+}
+
+pub fn text(path: &Path) -> &str {
+    path.to_str().unwrap()
+}
+
+pub fn shop_lines() -> Vec<String> {
+    let bytes = zstd::decode_all(&std::fs::read(SHOP_LOG).unwrap()[..]).unwrap();
+    String::from_utf8(bytes).unwrap().lines().map(str::to_owned).collect()
+}
+
+/// Without the developer's own settings and credentials.
+pub fn command(args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_precast"));
+    command.args(args).env_clear().env("USER", "precast");
+    command
+}
+
+pub struct Outcome {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code().unwrap(), out, err }
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        assert_eq!(self.code, 0, "{}", self.err);
+        self
+    }
+
+    #[track_caller]
+    pub fn fails(&self, code: i32, message: &str) {
+        assert_eq!((self.code, self.out.as_str()), (code, ""), "{}", self.err);
+        assert!(self.err.contains(message), "{}", self.err);
+        assert_eq!(self.err.matches("error:").count(), 1, "{}", self.err);
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok().out).unwrap()
+    }
+
+    #[track_caller]
+    pub fn json_lines(self) -> Vec<Value> {
+        self.ok().out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+pub fn precast(args: &[&str]) -> Outcome {
+    Outcome::of(&mut command(args))
+}
+
+pub fn view_ids(listing: &Value) -> Vec<&str> {
+    listing["views"].as_array().unwrap().iter().map(|view| view["id"].as_str().unwrap()).collect()
+}
+
+/// The status and body of a request without a body.
+pub fn http(method: &str, address: &str, path: &str) -> (u16, String) {
+    let mut stream = TcpStream::connect(address).unwrap();
+    let request = format!("{method} {path} HTTP/1.0\r\nHost: {address}\r\nContent-Length: 0\r\n\r\n");
+    stream.write_all(request.as_bytes()).unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+    let (head, body) = response.split_once("\r\n\r\n").unwrap();
+    (head.split(' ').nth(1).unwrap().parse().unwrap(), body.to_owned())
+}

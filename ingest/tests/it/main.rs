@@ -1,0 +1,6 @@
+#![cfg(test)]
+
+mod events;
+mod files;
+mod joining;
+mod measuring;

@@ -1,0 +1,81 @@
+#![cfg(test)]
+
+use std::fs;
+
+use precast_publisher::{Choice, Publication, Store, StoreError, WantedView};
+use tempfile::TempDir;
+
+fn store() -> (TempDir, Store) {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(folder.path().to_str().unwrap()).unwrap();
+    (folder, store)
+}
+
+fn put(folder: &TempDir, chain: &str, name: &str, content: &[u8]) {
+    fs::create_dir_all(folder.path().join(chain)).unwrap();
+    fs::write(folder.path().join(chain).join(format!("0000000000000000000{name}")), content).unwrap();
+}
+
+fn choice(ids: &[&str], estimated_bytes: u64) -> Choice {
+    let view = |id: &&str| WantedView { id: (*id).to_owned(), estimated_bytes, ..WantedView::default() };
+    Choice { budget_bytes: 100, max_views: 5, views: ids.iter().map(view).collect(), ..Choice::default() }
+}
+
+#[test]
+fn only_a_changed_choice_is_published() {
+    let (_folder, store) = store();
+    let publish = |choice| store.publish(store.manifest().unwrap().as_ref(), choice).unwrap();
+    assert_eq!(publish(choice(&["mv_a", "mv_b"], 1)), Publication::New(1));
+    assert_eq!(publish(choice(&["mv_a", "mv_b"], 2)), Publication::Unchanged(1));
+    assert_eq!(publish(choice(&["mv_a"], 2)), Publication::New(2));
+    let tighter = Choice { budget_bytes: 50, ..choice(&["mv_a"], 2) };
+    assert_eq!(publish(tighter.clone()), Publication::New(3));
+    assert_eq!(store.manifest().unwrap().unwrap().choice, tighter);
+}
+
+#[test]
+fn a_publisher_that_was_overtaken_loses() {
+    let (_folder, store) = store();
+    store.publish(None, choice(&["mv_first"], 1)).unwrap();
+    assert!(matches!(store.publish(None, choice(&["mv_second"], 1)), Err(StoreError::Lost(_))));
+    assert_eq!(store.manifest().unwrap().unwrap().choice.views[0].id, "mv_first");
+}
+
+#[test]
+fn a_newer_format_is_refused_by_name() {
+    let (folder, store) = store();
+    put(&folder, "manifests", "1.json", br#"{"format":"precast.manifest","version":2}"#);
+    let newer = zstd::encode_all(&br#"{"format":"precast.checkpoint","version":2}"#[..], 1).unwrap();
+    put(&folder, "checkpoints", "1.json.zst", &newer);
+    assert!(store.manifest().unwrap_err().to_string().contains("1.json is precast.manifest version 2"));
+    assert!(matches!(store.checkpoints().restore::<u32>(), Err(StoreError::Newer { found: 2, .. })));
+}
+
+#[test]
+fn reads_the_latest_build_record_and_ignores_unknown_fields() {
+    let (folder, store) = store();
+    assert_eq!(store.builds().unwrap(), None);
+    put(&folder, "builds", "1.json", br#"{"format":"precast.builds","version":1}"#);
+    let latest = r#"{"format":"precast.builds","version":1,"sequence":2,"extra":[1],
+        "views":[{"id":"mv_a","managed":true,"state":"live","sql":"SELECT 1","rows":3,"bytes":null,"more":{}}],
+        "sketches":[{"id":"sk_a","rows":9,"distinct_rows":4,"distinct":{"region":2}}]}"#;
+    put(&folder, "builds", "2.json", latest.as_bytes());
+    let builds = store.builds().unwrap().unwrap();
+    assert_eq!((builds.views[0].rows, builds.views[0].bytes), (Some(3), None));
+    assert_eq!(builds.sketches[0].distinct.as_ref().unwrap()["region"], 2);
+}
+
+#[test]
+fn a_damaged_checkpoint_gives_way_to_the_one_before() {
+    let (folder, store) = store();
+    let mut checkpoints = store.checkpoints();
+    (1..=5).for_each(|state| checkpoints.save(&state).unwrap());
+    assert_eq!(fs::read_dir(folder.path().join("checkpoints")).unwrap().count(), 3);
+    put(&folder, "checkpoints", "5.json.zst", b"cut");
+
+    let mut restarted = store.checkpoints();
+    assert_eq!(restarted.restore().unwrap(), Some(4));
+    restarted.save(&6).unwrap();
+    assert_eq!(store.checkpoints().restore().unwrap(), Some(6));
+    assert!(matches!(checkpoints.save(&7), Err(StoreError::Lost(_))));
+}
