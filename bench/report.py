@@ -19,9 +19,7 @@ def timings(result: Json, policy: str) -> dict[str, tuple[float, float]]:
 
 def summarize(result: Json, policy: str) -> Json:
     facts, times = result["policies"][policy], timings(result, policy)
-    on = {
-        name: statement["on"][policy] for name, statement in result["statements"].items() if "on" in statement
-    }
+    on = {name: statement["on"][policy] for name, statement in result["statements"].items() if "on" in statement}
     plain, rewritten = (sum(pair[side] for pair in times.values()) for side in (0, 1))
     saved_a_stream = (plain - rewritten) / len(result["setting"]["streams"])
     live = [view["id"] for view in facts["views"] if view["state"] == "live"]
@@ -75,9 +73,7 @@ def _policy_text(result: Json, policy: str) -> list[str]:
         f"of {summary['predicted_matches']} predicted matches, {shown('predicted_share_happened', '.1%')} happened",
     ]
     if summary["not_run_again"]:
-        lines.append(
-            f"{summary['not_run_again']} statements read no view and were not run: they take the plain time"
-        )
+        lines.append(f"{summary['not_run_again']} statements read no view and were not run: they take the plain time")
     titles = {
         "slower": "slower by more than 20% plus 0.1 s",
         "ties": "same but for ties",

@@ -64,9 +64,7 @@ def parse_args() -> argparse.Namespace:
     add("--budget", default="10%", help="a size, or a share of --data's bytes (default: 10%%)")
     add("--top", default="50")
     add("--rounds", type=int, default=1, help="how often to recommend and SYNC (default: 1)")
-    add(
-        "--runs", type=int, default=3, help="runs of each statement, of which the median counts; 0 only plans"
-    )
+    add("--runs", type=int, default=3, help="runs of each statement, of which the median counts; 0 only plans")
     add("--only", help="comma-separated names of the statements to run")
     add(
         "--off-from",
@@ -89,9 +87,7 @@ def parse_args() -> argparse.Namespace:
 def read_statements(streams: list[Path], only: str | None) -> dict[str, str]:
     statements = {}
     for stream in streams:
-        parts = re.split(
-            r"^--\s*name:\s*(\S+)\s*$", stream.read_text(encoding="utf-8-sig"), flags=re.MULTILINE
-        )
+        parts = re.split(r"^--\s*name:\s*(\S+)\s*$", stream.read_text(encoding="utf-8-sig"), flags=re.MULTILINE)
         if len(parts) == 1:
             sys.exit(f"error: {stream} has no `-- name:` line")
         for name, sql in zip(parts[1::2], parts[2::2], strict=True):
@@ -112,9 +108,7 @@ def precast(args: argparse.Namespace, *arguments: str) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def prepare(
-    spark: SparkSession, args: argparse.Namespace, name: str, budget: str
-) -> tuple[Policy, dict[str, Any]]:
+def prepare(spark: SparkSession, args: argparse.Namespace, name: str, budget: str) -> tuple[Policy, dict[str, Any]]:
     """Advises and builds under one policy, in a session and a store of its own."""
     store = args.work / "stores" / name
     if args.store == "fresh":
@@ -176,9 +170,7 @@ def timed(runs: list[Run]) -> dict[str, Any]:
 
 
 class Benchmark:
-    def __init__(
-        self, args: argparse.Namespace, spark: SparkSession, policies: list[Policy], log: str
-    ) -> None:
+    def __init__(self, args: argparse.Namespace, spark: SparkSession, policies: list[Policy], log: str) -> None:
         self.args, self.spark, self.policies, self.log = args, spark, policies, log
         self.rows: dict[str, compare.Result] = {}
         self.earlier: dict[str, Any] = {}
@@ -254,9 +246,7 @@ def main() -> None:
     statements = read_statements(args.streams, args.only)
     files = (file for table in table_folders(args.data) for file in table.rglob("[!._]*") if file.is_file())
     data_bytes = sum(file.stat().st_size for file in files)
-    budget = (
-        str(int(data_bytes * float(args.budget[:-1]) / 100)) if args.budget.endswith("%") else args.budget
-    )
+    budget = str(int(data_bytes * float(args.budget[:-1]) / 100)) if args.budget.endswith("%") else args.budget
 
     conf = {
         "spark.driver.memory": "8g",

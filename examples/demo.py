@@ -53,9 +53,7 @@ def demo(precast: Path, jar: Path, folder: Path, sales_rows: int) -> bool:
         before, after = (min(runs, key=lambda run: run.seconds) for runs in zip(*pairs, strict=True))
         verdict = compare.judge(spark, sql, before.result, after.result)
         used = after.views_read(views)
-        print(
-            line(name, before.seconds, after.seconds) + f"  {verdict:<10}{', '.join(used) or '-'}", flush=True
-        )
+        print(line(name, before.seconds, after.seconds) + f"  {verdict:<10}{', '.join(used) or '-'}", flush=True)
         before_total += before.seconds
         after_total += after.seconds
         all_equal &= verdict != compare.DIFFERENT

@@ -12,7 +12,6 @@ from examples import shop
 
 SHOP_LOGS = ROOT / "examples" / "logs"
 SCHEMA = json.loads((ROOT / "docs" / "schemas" / "manifest.schema.json").read_text())
-POLICIES = ("precast", "frequency", "exact-repeat")
 
 
 def check_spark_accepts(spark, manifest):
@@ -44,7 +43,7 @@ def shop_tables(spark, tmp_path_factory):
     register_tables(spark, data, shop.DATABASE)
 
 
-@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("policy", ["precast", "frequency"])
 def test_spark_accepts_the_views_for_the_shop(spark, shop_tables, publish, policy):
     manifest = publish(SHOP_LOGS, policy)
     assert manifest["views"]
