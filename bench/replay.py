@@ -72,7 +72,8 @@ def main() -> None:
     measured = {name: [run(command) for _ in range(args.runs)] for name, command in commands.items()}
 
     os.environ.pop("SPARK_HOME", None)
-    gateway = launch_gateway(SparkConf(loadDefaults=False).set("spark.driver.memory", "2g"))
+    conf = SparkConf(loadDefaults=False).set("spark.driver.memory", "2g")
+    gateway = launch_gateway(conf)  # type: ignore[no-untyped-call]
     passes = [replay(gateway.jvm, files) for _ in range(WARM_UP_PASSES + args.runs)]
     gateway.shutdown()
     spark_seconds = statistics.median(passes[WARM_UP_PASSES:])

@@ -26,6 +26,7 @@ def summarize(result: Json, policy: str) -> Json:
     used = {view for outcome in on.values() for view in outcome["views"]}
     predicted = [(name, view) for name, outcome in on.items() for view in outcome.get("predicted", [])]
     missed = [f"{name}: {view}" for name, view in predicted if view not in on[name]["views"]]
+    served = [bool(outcome["views"]) for outcome in on.values() if outcome.get("predicted")]
     return {
         "statements": len(result["statements"]),
         "plain_seconds": plain,
@@ -44,6 +45,8 @@ def summarize(result: Json, policy: str) -> Json:
         "predicted_matches": len(predicted),
         "predicted_share_happened": 1 - len(missed) / len(predicted) if predicted else None,
         "missed_predictions": missed,
+        "predicted_statements": len(served),
+        "predicted_statements_share_served": sum(served) / len(served) if served else None,
     }
 
 
@@ -71,6 +74,8 @@ def _policy_text(result: Json, policy: str) -> list[str]:
         f"{summary['live_views']} views take {facts['bytes']:,} of {facts['budget_bytes']:,} bytes",
         f"building took {facts['sync_seconds']:.1f} s, paid back after {shown('streams_to_pay_back', '.1f')} streams",
         f"of {summary['predicted_matches']} predicted matches, {shown('predicted_share_happened', '.1%')} happened",
+        f"of {summary['predicted_statements']} statements with a prediction, "
+        f"{shown('predicted_statements_share_served', '.1%')} read a view",
     ]
     if summary["not_run_again"]:
         lines.append(f"{summary['not_run_again']} statements read no view and were not run: they take the plain time")

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::history::{self, Sources};
 use crate::options::Format;
+use crate::printable;
 use crate::units::show_millis;
 
 #[derive(clap::Args)]
@@ -48,7 +49,14 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<()> {
         }
         if application.replace((&key.app_id, &key.attempt)) != Some((&key.app_id, &key.attempt)) {
             let attempt = if key.attempt.is_empty() { String::new() } else { format!(", attempt {}", key.attempt) };
-            writeln!(out, "{}{attempt}\n{:>7}  {:<10} {:>9}  reads", key.app_id, "id", "status", "duration")?;
+            writeln!(
+                out,
+                "{}\n{:>7}  {:<10} {:>9}  reads",
+                printable(&format!("{}{attempt}", key.app_id)),
+                "id",
+                "status",
+                "duration"
+            )?;
         }
         write_text(&mut out, &line)?;
     }
@@ -64,7 +72,12 @@ fn write_text(out: &mut impl Write, line: &Line) -> io::Result<()> {
     notes.extend(
         line.predicted_views.iter().filter(|views| !views.is_empty()).map(|views| format!("-> {}", views.join(", "))),
     );
-    writeln!(out, "{:>7}  {status:<10} {duration:>9}  {}", summary.execution_id, notes.join(" ").trim_start())
+    writeln!(
+        out,
+        "{:>7}  {status:<10} {duration:>9}  {}",
+        summary.execution_id,
+        printable(notes.join(" ").trim_start())
+    )
 }
 
 /// Each view's id and SQL. A store gives what is live, or before the first build what is wanted.

@@ -50,7 +50,12 @@ impl std::error::Error for UsageError {}
 
 /// Writes a line to standard error, which unlike `eprintln!` may be closed.
 fn tell(message: impl std::fmt::Display) {
-    _ = writeln!(io::stderr(), "{message}");
+    _ = writeln!(io::stderr(), "{}", printable(&message.to_string()));
+}
+
+/// Text from a log must not move the terminal's cursor or start a line of its own.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 fn run(command: Command) -> anyhow::Result<()> {

@@ -4,11 +4,11 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use precast_advisor::{Budget, Policy, Settings};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::units::{parse_budget, parse_duration};
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Format {
     Text,

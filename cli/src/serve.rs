@@ -6,6 +6,7 @@ mod metrics;
 mod status;
 mod worker;
 
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,7 +26,12 @@ use worker::Worker;
 const STOP_TIMEOUT: Duration = Duration::from_secs(25);
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
+    let only_check = args.check;
     let config = Config::load(args)?;
+    if only_check {
+        precast_publisher::Store::open(&config.store)?;
+        return Ok(writeln!(std::io::stdout(), "{:#}", config.describe())?);
+    }
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
     match config.log_format {
         Format::Text => log.init(),

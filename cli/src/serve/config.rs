@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use precast_advisor::Settings;
+use precast_advisor::{Budget, Settings};
 use precast_ingest::KafkaSettings;
 use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
 
 use crate::UsageError;
 use crate::history::read_one_text;
@@ -18,6 +19,9 @@ pub(crate) struct Args {
     /// A TOML file with any of the settings below
     #[arg(long, env = "PRECAST_CONFIG", value_name = "FILE")]
     config: Option<String>,
+    /// Print the settings that result, and exit without connecting to anything
+    #[arg(long)]
+    pub(super) check: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -85,7 +89,7 @@ pub(super) struct Config {
 }
 
 impl Config {
-    pub(super) fn load(Args { config, options }: Args) -> Result<Self, UsageError> {
+    pub(super) fn load(Args { config, options, .. }: Args) -> Result<Self, UsageError> {
         let file = config.as_deref().map(read_file).transpose()?.unwrap_or_default();
         let required = |value: Option<String>, flag: &str, key: &str| {
             value.filter(|value| !value.trim().is_empty()).ok_or_else(|| {
@@ -114,6 +118,38 @@ impl Config {
                 .or(kafka_file.unfinished_after)
                 .unwrap_or(Duration::from_hours(12)),
             settings: options.advice.over(file.advice.over(Settings::default())),
+        })
+    }
+
+    /// Under the keys of the file. Kafka properties may be secret, so only their names are given.
+    pub(super) fn describe(&self) -> Value {
+        let time = |time| humantime::format_duration(time).to_string();
+        let millis = |ms: i64| time(Duration::from_millis(ms.unsigned_abs()));
+        let Self { kafka, settings, .. } = self;
+        json!({
+            "store": self.store,
+            "listen": self.listen,
+            "interval": time(self.interval),
+            "checkpoint_interval": time(self.checkpoint_interval),
+            "log_format": self.log_format,
+            "advice": {
+                "budget": match settings.budget {
+                    Budget::Bytes(bytes) => format!("{bytes}B"),
+                    Budget::Share(share) => format!("{}%", (share * 100.0) as f32),
+                },
+                "top": settings.top,
+                "policy": settings.policy.to_string(),
+                "window": millis(settings.window_ms),
+                "half_life": millis(settings.half_life_ms),
+                "horizon": millis(settings.horizon_ms),
+            },
+            "kafka": {
+                "brokers": kafka.brokers,
+                "topic": kafka.topic,
+                "group": self.group,
+                "unfinished_after": time(self.unfinished_after),
+                "properties": kafka.properties.keys().collect::<Vec<_>>(),
+            },
         })
     }
 }

@@ -29,7 +29,7 @@ impl Service {
         ]))
     }
 
-    pub fn of(serve: &mut Command) -> Self {
+    fn of(serve: &mut Command) -> Self {
         let log = NamedTempFile::new().unwrap();
         serve.args(["--listen", "127.0.0.1:0", "--log-format", "json"]).stderr(log.reopen().unwrap());
         let mut service = Self { process: serve.spawn().unwrap(), log, address: String::new() };

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use precast_publisher::Store;
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::running::Service;
 use crate::support::*;
@@ -182,18 +182,15 @@ fn without_kafka_it_is_alive_not_ready_and_stops_cleanly() {
 
 #[test]
 fn a_flag_wins_over_the_environment_and_that_over_the_file() {
-    let Some(setting) = Setting::new("settings") else { return };
-    setting.ship(SHOP_LOG).ok();
     let file = tempfile::NamedTempFile::new().unwrap();
-    let Setting { brokers, topic, store } = &setting;
-    let toml = format!(
-        "store = '{store}'\ninterval = '300ms'\n[advice]\nbudget = '1MB'\ntop = 9\n\
-         [kafka]\nbrokers = ['{brokers}']\ntopic = '{topic}'\nproperties.client.id = 'test'\n"
-    );
+    let toml = "store = 'x'\n[advice]\nbudget = '1MB'\ntop = 9\nwindow = '2h'\n\
+                [kafka]\nbrokers = ['a', 'b']\nproperties.sasl.password = 'hunter2'";
     fs::write(&file, toml).unwrap();
-    let mut serve = command(&["serve", "--config", text(file.path()), "--top", "1"]);
-    let advice = Service::of(serve.env("PRECAST_BUDGET", "30MB").env("PRECAST_TOP", "5")).settled_advice();
-    assert_eq!((advice["budget_bytes"].as_u64(), view_ids(&advice).len()), (Some(30_000_000), 1));
+    let mut serve = command(&["serve", "--check", "--config", text(file.path()), "--top", "1"]);
+    let settings = Outcome::of(serve.env("PRECAST_BUDGET", "7%").env("PRECAST_TOP", "5")).json();
+    let (advice, kafka) = (&settings["advice"], &settings["kafka"]);
+    assert_eq!(json!([advice["top"], advice["budget"], advice["window"]]), json!([1, "7%", "2h"]));
+    assert_eq!(json!([kafka["brokers"], kafka["properties"]]), json!(["a,b", ["sasl.password"]]));
 }
 
 #[test]
