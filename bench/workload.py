@@ -14,6 +14,7 @@ import statistics
 import subprocess
 import sys
 import time
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -178,7 +179,7 @@ class Benchmark:
             self.rows = json.loads(rows_file(args.off_from).read_text(encoding="utf-8"))
             self.earlier = json.loads(args.off_from.read_text(encoding="utf-8"))["statements"]
 
-    def measure(self, name: str, sql: str, plain_first: bool) -> dict[str, Any]:
+    def measure(self, name: str, sql: str, number: int) -> dict[str, Any]:
         earlier = self.earlier.get(name, {})
         off = {**earlier["off"], "reused": True} if earlier.get("sql") == sql and earlier.get("off") else None
         on: dict[str, Any] = {}
@@ -193,8 +194,10 @@ class Benchmark:
 
         runs: dict[str, list[Run]] = {key: [] for key in sessions}
         for turn in range(self.args.runs):
-            # Whichever goes first warms the caches for the other, so they swap.
-            for key in list(sessions)[:: 1 if plain_first == (turn % 2 == 0) else -1]:
+            # Whichever goes first warms the caches for the other, so they take turns.
+            order = deque(sessions)
+            order.rotate(number + turn)
+            for key in order:
                 runs[key].append(run_statement(sessions[key], name, sql, rewrite=bool(key)))
         if off is None:
             self.rows[name] = runs[""][0].result
@@ -284,7 +287,7 @@ def main() -> None:
             run_statement(policies[0].session, "warm-up", sql, rewrite=True)
         for number, (name, sql) in enumerate(statements.items()):
             try:
-                statement = benchmark.measure(name, sql, plain_first=number % 2 == 0)
+                statement = benchmark.measure(name, sql, number)
             except Exception as error:  # One failure must not cost an hour of other measurements.
                 statement = {"sql": sql, "error": str(error)[:2000]}
             result["statements"][name] = statement
