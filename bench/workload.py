@@ -82,6 +82,8 @@ def parse_args() -> argparse.Namespace:
     add("--conf", action="append", default=[], metavar="KEY=VALUE", help="a Spark setting (repeatable)")
     args = parser.parse_args()
     args.out = args.out or args.work / "result.json"
+    if args.out == args.off_from:
+        parser.error("--off-from would be overwritten: give another --out")
     return args
 
 
