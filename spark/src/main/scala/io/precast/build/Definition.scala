@@ -8,8 +8,8 @@ import org.apache.spark.sql.precast.Internals
 
 import io.precast.PrecastException
 import io.precast.rewrite.ViewDefinition
-import io.precast.source.{Digest, SourceTable}
-import io.precast.store.ViewData
+import io.precast.source.{ColumnUses, Digest, SourceTable}
+import io.precast.store.{ColumnUse, ViewData}
 
 /** A view's analyzed query, known to depend on nothing but its sources and the settings. */
 private[precast] final class Definition private (val spark: SparkSession, val plan: LogicalPlan) {
@@ -48,6 +48,9 @@ private[precast] final class Definition private (val spark: SparkSession, val pl
   def forMatching: Either[String, ViewDefinition] = Internals.withActive(spark) {
     ViewDefinition.of(spark, plan, SourceTable.of(_).map(_.id))
   }
+
+  def columnUses: Map[String, ColumnUse] =
+    Internals.withActive(spark)(ColumnUses.ofView(spark.sessionState.optimizer.execute(plan.clone())))
 
   /** The same query over leaves that no cached plan can replace. */
   def pinned: Definition = Internals.withActive(spark) {

@@ -67,7 +67,8 @@ private[precast] final class ViewBuilder(caller: SparkSession, folders: DataFold
       files = "",
       exactPartitions = view.partitionBy.isEmpty,
       settle(scanned, sources()),
-      definition.sqlViews)
+      definition.sqlViews,
+      definition.columnUses)
     val files = new ViewFiles(view, draft, conf)
     limits.oversize(files.bytes).foreach(throw _)
     val readBack = new ReadBack(spark, view, files)

@@ -45,9 +45,12 @@ private[precast] final class RewriteToViews(spark: SparkSession) extends Rule[Lo
         case Right(index) if !settings.rewriteEnabled =>
           Rewrite(plan, Nil, unused(index.views, "spark.precast.rewrite.enabled is false"))
         case Right(index) =>
-          val views = new StoredViews(spark, index, deadline)
-          val rewrite = Rewriter.rewrite(plan, views, settings.costCheck, explain)
-          if (explain) withUnrelated(rewrite, plan, index) else rewrite
+          val costCheck = settings.costCheck
+          val views = new StoredViews(spark, index, deadline, plan, costCheck, explain)
+          def rewrite = Rewriter.rewrite(plan, views, costCheck, explain)
+          if (explain) withUnrelated(rewrite, plan, index)
+          else if (views.isEmpty) Rewrite(plan, Nil, Nil)
+          else rewrite
       }
     }
 

@@ -11,10 +11,13 @@ import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import io.precast.{Log, PrecastException, Problem}
 import io.precast.build.{Definition, IsolatedSessions, ViewFiles}
 import io.precast.rewrite.{ForeignKey, View, ViewDefinition, ViewSource}
-import io.precast.source.{DeclaredKeys, ResultSettings, SourceTable}
+import io.precast.source.{ColumnUses, DeclaredKeys, ResultSettings, SourceTable}
 
 /** Offers the store's views to the rewriter for one planning. Every read obeys the deadline. */
-private[planning] final class StoredViews(spark: SparkSession, index: ViewIndex, deadline: Deadline)
+private[planning] final class StoredViews(spark: SparkSession, index: ViewIndex, deadline: Deadline,
+    plan: LogicalPlan,
+    costCheck: Boolean,
+    explain: Boolean)
     extends ViewSource {
   private lazy val conf = spark.sessionState.newHadoopConf()
   private lazy val settings = ResultSettings.of(spark.sessionState.conf)
@@ -24,13 +27,25 @@ private[planning] final class StoredViews(spark: SparkSession, index: ViewIndex,
   private val keys = mutable.Map.empty[String, Seq[ForeignKey]]
   private var hasWarned = false
 
+  private val candidates: Seq[KnownView] = {
+    val scans = ColumnUses.ofQuery(plan)
+    scans.foreach { case (table, _) => catalogTables(table.id) = table.catalogTable }
+    val uses = scans.groupBy(_._1.id).map { case (table, pairs) => table -> pairs.map(_._2) }
+    // Without the cost check, the rewriter may fetch the rows that a view lacks from the table.
+    index.candidates(uses, uses.keySet.flatMap(foreignKeysOf).map(_.parent), costCheck)
+  }
+
+  def isEmpty: Boolean = candidates.isEmpty
+
   override def tableOf(leaf: LogicalPlan): Either[String, String] =
     SourceTable.of(leaf).map { table =>
       catalogTables(table.id) = table.catalogTable
       table.id
     }
 
-  override def viewsOver(tables: Set[String]): Seq[View] = index.over(tables).map(new StoredView(_))
+  /** For an explanation the matcher sees every view, as it gives the better reasons. */
+  override def viewsOver(tables: Set[String]): Seq[View] =
+    (if (explain) index.over(tables) else candidates).map(new StoredView(_))
 
   override def foreignKeysOf(table: String): Seq[ForeignKey] = keys.getOrElseUpdate(
     table, {
@@ -72,6 +87,7 @@ private[planning] final class StoredViews(spark: SparkSession, index: ViewIndex,
 
     override def unusable(replaced: Seq[LogicalPlan]): Option[String] =
       data.flaw
+        .orElse(Some(StoredViews.RuledOut).filter(_ => explain && !candidates.contains(known)))
         .orElse(ResultSettings.difference(record.context.settings, settings))
         .orElse {
           freshness
@@ -117,5 +133,6 @@ private[planning] final class StoredViews(spark: SparkSession, index: ViewIndex,
 }
 
 private[planning] object StoredViews {
+  private val RuledOut = "it lacks a column that the query reads, or filters on one that it does not"
   private val RetryNanos = TimeUnit.MINUTES.toNanos(1)
 }

@@ -6,35 +6,7 @@ import java.util.concurrent.atomic.AtomicReference
 import org.apache.spark.sql.SparkSession
 
 import io.precast.{Problem, Settings}
-import io.precast.rewrite.ViewDefinition
-import io.precast.store.{Link, Store, ViewData, ViewRecord}
-
-/** A live view, with what this driver has worked out about it. */
-private[precast] final class KnownView(val record: ViewRecord, val data: ViewData, val memo: Memo) {
-  val name: String = record.name
-  val tables: Set[String] = data.sources.map(_.table).toSet
-}
-
-/** Outlives states of the store for as long as a view keeps its data. */
-private[precast] final class Memo {
-  @volatile var definition: Option[Either[String, ViewDefinition]] = None
-
-  /** Why and when, by `System.nanoTime`, analysis last failed for a reason that may pass. */
-  @volatile var failure: Option[(String, Long)] = None
-}
-
-/** The live views of one state of the store, indexed by the tables that they read. */
-private[precast] final class ViewIndex(val link: Option[Link], val views: Seq[KnownView]) {
-  private val byTable: Map[String, Seq[KnownView]] = views
-    .flatMap(view => view.tables.map(_ -> view))
-    .groupBy(_._1)
-    .map { case (table, pairs) => table -> pairs.map(_._2) }
-
-  def over(tables: Set[String]): Seq[KnownView] = tables.toList.sorted.flatMap(byTable.get) match {
-    case Seq(only) => only
-    case several   => several.flatten.distinct
-  }
-}
+import io.precast.store.Store
 
 /**
  * This driver's copy of a store's live views. Whatever their number, a cold driver makes one
@@ -46,7 +18,7 @@ private[precast] final class ViewRegistry private (uri: String) {
   private val state = new AtomicReference(new Look(NoViews, None, None))
 
   /** The views, or why the store could not be read. */
-  def current(spark: SparkSession, deadline: Deadline): Either[String, ViewIndex] = {
+  private[planning] def current(spark: SparkSession, deadline: Deadline): Either[String, ViewIndex] = {
     val last = state.get
     val interval = TimeUnit.MILLISECONDS.toNanos(new Settings(spark).refreshIntervalMs)
     val what = s"the store $uri"
@@ -92,7 +64,7 @@ private[precast] object ViewRegistry {
     def result: Either[String, ViewIndex] = failure.toLeft(index)
   }
 
-  private val NoViews = new ViewIndex(None, Nil)
+  private val NoViews = new ViewIndex(None, Vector.empty)
   private val registries = new ConcurrentHashMap[String, ViewRegistry]
 
   def of(store: String): ViewRegistry = registries.computeIfAbsent(store, new ViewRegistry(_))

@@ -20,6 +20,8 @@ private[source] final class FileTable(leaf: LogicalRelation, files: HadoopFsRela
       s"$format.`${paths.replace("`", "``")}`"
   }
 
+  override def partitionColumns: Seq[String] = files.partitionSchema.map(_.name)
+
   override def catalogTable: Option[CatalogTable] = leaf.catalogTable
 
   override lazy val shape: String = Digest.of(

@@ -14,6 +14,8 @@ private[source] final class HiveTable(leaf: HiveTableRelation) extends SourceTab
 
   override def format: String = "hive"
 
+  override def partitionColumns: Seq[String] = table.partitionColumnNames
+
   override def catalogTable: Option[CatalogTable] = Some(table)
 
   override lazy val shape: String = Digest.of(

@@ -20,6 +20,8 @@ private[precast] trait SourceTable {
 
   def format: String
 
+  def partitionColumns: Seq[String]
+
   def catalogTable: Option[CatalogTable]
 
   /** A digest of everything but the files that decides which rows a scan returns. */

@@ -101,7 +101,11 @@ private[precast] final case class ViewData(
     exactPartitions: Boolean,
     sources: Seq[SourceRecord],
     sqlViews: String,
+    columns: Map[String, ColumnUse],
     flaw: Option[String] = None)
+
+/** The columns of a table that a plan reads, and those that it filters on. */
+private[precast] final case class ColumnUse(read: Seq[String], filtered: Seq[String])
 
 /** A base table as a build scanned it: digests of its schema and options, and of its files. */
 private[precast] final case class SourceRecord(table: String, shape: String, files: String)

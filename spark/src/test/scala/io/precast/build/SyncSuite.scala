@@ -250,7 +250,8 @@ class SyncSuite extends ViewSuite {
     publish(Seq(wanted("mv_a", ByChannel)))
     sync()
     val live = dataOf("mv_a")
-    val Seq(name, started, store, _) = live.getFileName.toString.split("-").toSeq
+    val parts = live.getFileName.toString.split("-")
+    val (name, started, store) = (parts(0), parts(1), parts(2))
     val kept = Set(s"$name-$started-$store-00000000", s"$name-1-abc-00000000", "notes")
     (kept + s"$name-1-$store-00000000").foreach(f => Files.createDirectory(live.resolveSibling(f)))
     set("gracePeriod" -> "0")

@@ -1,0 +1,91 @@
+package io.precast.planning
+
+import java.util.BitSet
+
+import io.precast.rewrite.ViewDefinition
+import io.precast.store.{ColumnUse, Link, ViewData, ViewRecord}
+
+/** A live view, with what this driver has worked out about it. */
+private[planning] final class KnownView(val record: ViewRecord, val data: ViewData, val memo: Memo) {
+  val name: String = record.name
+  val tables: Set[String] = data.sources.map(_.table).toSet
+}
+
+/** Outlives states of the store for as long as a view keeps its data. */
+private[planning] final class Memo {
+  @volatile var definition: Option[Either[String, ViewDefinition]] = None
+
+  /** Why and when, by `System.nanoTime`, analysis last failed for a reason that may pass. */
+  @volatile var failure: Option[(String, Long)] = None
+}
+
+/**
+ * The live views of one state of the store, as bit sets by table and column. A few operations on
+ * them rule out most views, before any definition is analyzed.
+ */
+private[planning] final class ViewIndex(val link: Option[Link], val views: IndexedSeq[KnownView]) {
+  private val byTable = bitsBy(_.tables)
+  private val reading = columnBits(_.read)
+  private val filtering = columnBits(_.filtered).groupBy(_._1._1)
+
+  /** Views whose plan lost a table to the optimizer ask nothing of its columns. */
+  private val scanning = bitsBy(_.data.columns.keys)
+
+  def over(tables: Set[String]): Seq[KnownView] = members(anyOf(tables.flatMap(byTable.get)))
+
+  /**
+   * The views that might replace some of a query's scans.
+   *
+   * @param scans
+   *   how the query uses each scan, by table
+   * @param parents
+   *   the tables that the query's own tables declare foreign keys to
+   * @param wholeRowSets
+   *   whether a view must hold all the rows that the query needs of a partition
+   */
+  def candidates(
+      scans: Map[String, Seq[ColumnUse]],
+      parents: Set[String],
+      wholeRowSets: Boolean): Seq[KnownView] = {
+    val result = anyOf(scans.keys.flatMap(byTable.get))
+    if (!result.isEmpty && parents.isEmpty) {
+      byTable.foreach { case (table, bits) => if (!scans.contains(table)) result.andNot(bits) }
+    }
+    for ((table, uses) <- scans if !parents(table); bits <- scanning.get(table)) {
+      val unfit = anyOf(Seq(bits))
+      uses.foreach(use => unfit.andNot(fitting(table, use, wholeRowSets)))
+      result.andNot(unfit)
+    }
+    members(result)
+  }
+
+  private def fitting(table: String, scan: ColumnUse, wholeRowSets: Boolean): BitSet = {
+    val result = anyOf(scanning.get(table).toList)
+    scan.read.foreach(column => result.and(reading.getOrElse(table -> column, new BitSet)))
+    if (wholeRowSets) {
+      filtering.getOrElse(table, Map.empty[(String, String), BitSet]).foreach {
+        case ((_, column), bits) => if (!scan.filtered.contains(column)) result.andNot(bits)
+      }
+    }
+    result
+  }
+
+  private def columnBits(columns: ColumnUse => Seq[String]): Map[(String, String), BitSet] =
+    bitsBy(_.data.columns.toList.flatMap { case (table, use) => columns(use).map(table -> _) })
+
+  private def bitsBy[K](keys: KnownView => Iterable[K]): Map[K, BitSet] = {
+    val sets = scala.collection.mutable.Map.empty[K, BitSet]
+    for (position <- views.indices; key <- keys(views(position))) {
+      sets.getOrElseUpdate(key, new BitSet).set(position)
+    }
+    sets.toMap
+  }
+
+  private def anyOf(sets: Iterable[BitSet]): BitSet = {
+    val union = new BitSet
+    sets.foreach(union.or)
+    union
+  }
+
+  private def members(set: BitSet): Seq[KnownView] = set.stream.toArray.toVector.map(views)
+}

@@ -1,0 +1,73 @@
+package io.precast.source
+
+import scala.collection.mutable
+
+import org.apache.spark.sql.catalyst.expressions.{Alias, Attribute, Expression, ExprId, IsNotNull, PredicateHelper}
+import org.apache.spark.sql.catalyst.plans.logical.{Aggregate, Filter, Join, LogicalPlan, Project}
+
+import io.precast.store.ColumnUse
+
+/**
+ * Which columns of its tables an optimized plan reads and filters on. A view can replace a scan
+ * only if it reads all that the query reads there, and filters on nothing else. Each side errs
+ * towards passing that test, which only spares the matcher hopeless work.
+ */
+private[precast] object ColumnUses extends PredicateHelper {
+
+  /** For each table: what any of its scans may read, and what all of them surely filter on. */
+  def ofView(optimized: LogicalPlan): Map[String, ColumnUse] = {
+    val plans = optimized +: optimized.subqueriesAll
+    val nodes = plans.flatMap(_.collect { case node => node })
+    val passedOn = plans ++ nodes.flatMap {
+      case _: Project | _: Aggregate | _: Filter | _: Join => Nil
+      case other                                           => other.children
+    }
+    val read = idsIn(expressionsAbove(nodes) ++ passedOn.flatMap(_.output))
+    val filtered = idsIn(nodes.flatMap {
+      case filter: Filter if filter.child.children.isEmpty =>
+        splitConjunctivePredicates(filter.condition).filterNot(_.isInstanceOf[IsNotNull])
+      case _ => Nil
+    })
+    scans(nodes).groupBy(_._1.id).map { case (table, leaves) =>
+      // Other partitions than the view's can still be read from the table.
+      val filters = leaves.map { case (source, leaf) =>
+        names(leaf, filtered).filterNot(source.partitionColumns.contains)
+      }
+      val columns = leaves.flatMap(scan => names(scan._2, read)).distinct
+      table -> ColumnUse(columns, filters.reduce(_ intersect _))
+    }
+  }
+
+  /** For each scan: what it surely reads, and what it may be filtered on. */
+  def ofQuery(plan: LogicalPlan): Seq[(SourceTable, ColumnUse)] = {
+    val nodes = plan.collectWithSubqueries { case node => node }
+    val read = idsIn(expressionsAbove(nodes))
+    val filtered = idsIn(nodes.flatMap {
+      case node @ (_: Filter | _: Join) => node.expressions
+      case project: Project             => project.projectList.filter(_.isInstanceOf[Alias])
+      case _                            => Nil
+    })
+    scans(nodes).map { case (source, leaf) =>
+      source -> ColumnUse(names(leaf, read), names(leaf, filtered))
+    }
+  }
+
+  private def scans(nodes: Seq[LogicalPlan]): Seq[(SourceTable, LogicalPlan)] =
+    nodes.filter(_.children.isEmpty).flatMap(leaf => SourceTable.of(leaf).toOption.map(_ -> leaf))
+
+  /** A leaf's expressions are all its columns, read or not. */
+  private def expressionsAbove(nodes: Seq[LogicalPlan]): Seq[Expression] =
+    nodes.filter(_.children.nonEmpty).flatMap(_.expressions)
+
+  private def idsIn(expressions: Seq[Expression]): collection.Set[ExprId] = {
+    val ids = mutable.Set.empty[ExprId]
+    expressions.foreach(_.foreach {
+      case column: Attribute => ids += column.exprId
+      case _                 =>
+    })
+    ids
+  }
+
+  private def names(leaf: LogicalPlan, ids: collection.Set[ExprId]): Seq[String] =
+    leaf.output.filter(column => ids(column.exprId)).map(_.name)
+}

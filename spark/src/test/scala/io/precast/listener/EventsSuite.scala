@@ -1,0 +1,153 @@
+package io.precast.listener
+
+import java.nio.charset.StandardCharsets.UTF_8
+import java.nio.file.Files
+
+import com.fasterxml.jackson.databind.JsonNode
+import org.apache.spark.SparkConf
+import org.apache.spark.scheduler.SparkListenerEvent
+import org.apache.spark.sql.precast.Internals
+
+import io.precast.{ExecutionEvent, Json}
+import io.precast.testing.ViewSuite
+
+/** Reads the listener's events back from a real event log. */
+class EventsSuite extends ViewSuite {
+  private lazy val logs = Files.createDirectory(root.resolve("logs"))
+
+  override protected def configure(conf: SparkConf): SparkConf = conf
+    .set("spark.eventLog.enabled", "true")
+    .set("spark.eventLog.dir", logs.toString)
+    .set("spark.eventLog.compress", "false")
+    .set("spark.eventLog.rolling.enabled", "false")
+
+  private def logged(): Seq[JsonNode] =
+    new String(Files.readAllBytes(logs.toFile.listFiles().head.toPath), UTF_8)
+      .split('\n')
+      .toList
+      .filter(_.startsWith("""{"Event":"io.precast.ExecutionEvent","""))
+      .map(line => Json.mapper.readTree(line))
+
+  private def eventsOf(body: => Any): Seq[JsonNode] = {
+    def settled() = {
+      Internals.awaitListeners(spark.sparkContext, 60000)
+      logged()
+    }
+    val before = settled().size
+    body
+    settled().drop(before)
+  }
+
+  private def items(array: JsonNode): Seq[JsonNode] = (0 until array.size).map(array.get)
+
+  private def nodesOf(event: JsonNode, op: String): Seq[JsonNode] =
+    items(event.at("/plan/nodes")).filter(_.get("op").asText == op)
+
+  /** A field of the first such node, with names in place of column ids and without quotes. */
+  private def field(event: JsonNode, op: String, name: String): String = {
+    val columns = items(event.at("/plan/nodes")).flatMap(node => items(node.get("output")))
+    val text = columns.foldLeft(nodesOf(event, op).head.get(name).toString) { (json, column) =>
+      json.replace(s"""{"col":${column.get("id")}}""", column.get("name").asText)
+    }
+    text.replace("\"", "")
+  }
+
+  test("a query's event has its text, its plan before rewriting and the views used") {
+    createSalesAndView()
+    val events = eventsOf(run(ByChannel))
+    val event = events.head
+    assert(events.size == 1 && event.get("version").asInt == 1)
+    assert(event.get("app_id").asText == spark.sparkContext.applicationId)
+    assert(event.get("sql").asText == ByChannel && event.get("status").asText == "succeeded")
+    assert(event.get("views_used").toString == s"""["$database.mv"]""")
+    assert(nodesOf(event, "scan").map(_.get("table").asText) == Seq(s"$database.sales"))
+    assert(field(event, "aggregate", "columns") == "[channel,{fn:sum,args:[qty]}]")
+    val replayed = Json.mapper.treeToValue(event, classOf[SparkListenerEvent])
+    assert(replayed.asInstanceOf[ExecutionEvent].viewsUsed == Seq(s"$database.mv"))
+  }
+
+  test("scans, filters, joins and aggregates carry their measured rows, and scans their sizes") {
+    createSales()
+    val path = folder.resolve("items")
+    spark.sql("SELECT cast(id AS int) AS item_id FROM range(2)").write.parquet(path.toString)
+    run("ANALYZE TABLE sales COMPUTE STATISTICS FOR COLUMNS channel")
+    val event = eventsOf(run(
+      s"""SELECT channel, count(*) FROM sales JOIN parquet.`$path` USING (item_id)
+          WHERE id % 2 = 0 GROUP BY channel""")).head
+    def measured(op: String) = nodesOf(event, op).map(_.path("rows").asInt)
+    assert(Seq("scan", "filter", "join", "aggregate").map(measured) ==
+      Seq(Seq(60, 2), Seq(30, 2), Seq(12), Seq(3)))
+    val scans = nodesOf(event, "scan")
+    assert(scans.head.get("table_rows").asInt == 60 && scans.head.at("/output/3/distinct").asInt == 3)
+    assert(scans(1).at("/paths/0").asText == s"file:$path" && scans(1).get("format").asText == "parquet")
+    val bytes = path.toFile.listFiles().filter(_.getName.endsWith(".parquet")).map(_.length).sum
+    assert(scans(1).get("bytes").asLong == bytes && event.get("task_ms").asLong > 0)
+  }
+
+  test("expressions keep exact literals and types") {
+    run("CREATE TABLE t (s string, d date, p decimal(7, 2), n int) USING parquet")
+    def encoded(expression: String) =
+      field(eventsOf(run(s"SELECT $expression AS x FROM t")).head, "project", "columns")
+    Seq(
+      "s = '5'" -> "{fn:=,args:[s,{lit:'5',type:string}]}",
+      "d < '2024-02-01'" -> "{fn:<,args:[d,{lit:DATE '2024-02-01',type:date}]}",
+      "p >= 1.50" -> "{fn:>=,args:[p,{lit:1.50BD,type:decimal(7,2)}]}",
+      "s IS NULL OR d IS NULL OR p IS NULL" ->
+        "{fn:or,args:[{fn:isnull,args:[s]},{fn:isnull,args:[d]},{fn:isnull,args:[p]}]}",
+      "year(d) + n" -> "{fn:+,args:[{fn:year,args:[d]},n]}",
+      "cast(n AS bigint)" -> "{cast:n,type:bigint}",
+      "try_cast(s AS int)" -> "{opaque:Cast,args:[s]}",
+      "try_add(n, n)" -> "{fn:try_add,args:[n,n]}"
+    ).foreach { case (sql, json) => assert(encoded(sql) == s"[$json]") }
+    assert(encoded(s"n IN (${(1 to 20).mkString(",")})").count(_ == '{') == 21)
+    assert(encoded(Seq.fill(300)("p").mkString("+")).contains("opaque"))
+  }
+
+  test("subqueries, windows, unions and roll-ups") {
+    run("CREATE TABLE t (s string, p decimal(7, 2), n int) USING parquet")
+    def eventOf(sql: String) = eventsOf(run(sql)).head
+    val scalar = eventOf("SELECT n FROM t WHERE p > (SELECT avg(p) + sum(p) FROM t)")
+    assert(field(scalar, "filter", "condition").matches(".*subquery:\\d,kind:scalar,condition:null.*"))
+    assert(field(scalar, "aggregate", "columns") == "[{fn:+,args:[{fn:avg,args:[p]},{fn:sum,args:[p]}]}]")
+    val in = eventOf("SELECT n FROM t a WHERE n IN (SELECT n FROM t b WHERE a.s = b.s)")
+    assert(field(in, "filter", "condition").contains("kind:in,condition:{fn:=,args:[s,s]}"))
+    assert(field(eventOf("SELECT rank() OVER (PARTITION BY s ORDER BY n DESC) FROM t"), "window", "columns") ==
+      "[{window:{fn:rank,args:[]},partition:[s],order:[{expr:n,asc:false,nulls_first:false}]," +
+      "frame:ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW}]")
+    val rollUp = eventOf(
+      "SELECT s, count(DISTINCT n) FILTER (WHERE p IS NULL) FROM (TABLE t UNION ALL TABLE t) GROUP BY ROLLUP (s)")
+    assert(nodesOf(rollUp, "union").head.get("inputs").size == 2)
+    assert(nodesOf(rollUp, "expand").head.get("projections").size == 2)
+    assert(field(rollUp, "aggregate", "columns").contains("distinct:true,filter:{fn:isnull"))
+  }
+
+  test("a write reports its query once, and a build reports none") {
+    createSales()
+    val written = eventsOf(run(s"CREATE TABLE copy USING parquet AS $ByChannel"))
+    assert(written.count(_.hasNonNull("plan")) == 1)
+    assert(written.map(_.get("root_execution_id")).distinct.size == 1)
+    assert(eventsOf(run(s"INSERT INTO copy $ByChannel")).flatMap(nodesOf(_, "aggregate")).size == 1)
+
+    publish(Seq(wanted("mv_a", ByChannel)), "sketches" -> Seq(wanted("sk", "SELECT id FROM sales")))
+    val synced = eventsOf(sync())
+    val jobs = synced.filter(_.get("task_ms").asLong > 0)
+    assert(!synced.exists(_.hasNonNull("plan")) && jobs.size >= 2)
+    assert(jobs.forall(_.get("plan_omitted").asText == "precast build"))
+    assert(jobs.forall(_.get("description").asText.startsWith("Precast build")))
+    assert(!eventsOf(run(ByChannel)).head.get("description").asText.startsWith("Precast"))
+  }
+
+  test("a failure is reported, secrets are not, and a session can opt out") {
+    createSales()
+    val failed = eventsOf(intercept[Exception](run("SELECT raise_error(channel) FROM sales")))
+    assert(failed.map(_.get("status").asText) == Seq("failed"))
+    spark.conf.set("spark.sql.redaction.string.regex", "hunter\\d")
+    val secret = eventsOf(run(
+      "SELECT id FROM sales WHERE channel = 'hunter2'",
+      "CREATE TABLE keyed (id int) USING csv OPTIONS (password 'open sesame')"))
+    assert(secret.head.get("plan_omitted").asText == "redacted")
+    assert(!secret.mkString.contains("hunter2") && !secret.mkString.contains("sesame"))
+    set("listener.enabled" -> "false")
+    assert(eventsOf(run(ByChannel)).isEmpty)
+  }
+}
