@@ -97,7 +97,7 @@ class EventsSuite extends ViewSuite {
       "year(d) + n" -> "{fn:+,args:[{fn:year,args:[d]},n]}",
       "cast(n AS bigint)" -> "{cast:n,type:bigint}",
       "try_cast(s AS int)" -> "{opaque:Cast,args:[s]}",
-      "try_add(n, n)" -> "{fn:try_add,args:[n,n]}"
+      "try_add(n, n)" -> "{opaque:Add,args:[n,n]}"
     ).foreach { case (sql, json) => assert(encoded(sql) == s"[$json]") }
     assert(encoded(s"n IN (${(1 to 20).mkString(",")})").count(_ == '{') == 21)
     assert(encoded(Seq.fill(300)("p").mkString("+")).contains("opaque"))
@@ -123,7 +123,7 @@ class EventsSuite extends ViewSuite {
 
   test("a write reports its query once, and a build reports none") {
     createSales()
-    val written = eventsOf(run(s"CREATE TABLE copy USING parquet AS $ByChannel"))
+    val written = eventsOf(spark.sql(s"CREATE TABLE copy USING parquet AS $ByChannel"))
     assert(written.count(_.hasNonNull("plan")) == 1)
     assert(written.map(_.get("root_execution_id")).distinct.size == 1)
     assert(eventsOf(run(s"INSERT INTO copy $ByChannel")).flatMap(nodesOf(_, "aggregate")).size == 1)

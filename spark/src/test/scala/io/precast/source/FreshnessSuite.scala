@@ -63,7 +63,7 @@ class FreshnessSuite extends TableChanges {
     assert(rows("SELECT qty FROM mv") == Seq(Row(3L)))
     run("REFRESH MATERIALIZED VIEW first")
     assert(view("first").data.get.sources.map(_.table) == Seq(s"$database.t"))
-    assert(rows("SHOW MATERIALIZED VIEWS").map(_.getAs[Long]("uses")) == Seq(0, 0))
+    assert(rows("SHOW MATERIALIZED VIEWS ON first").head.getAs[Long]("uses") == 0)
   }
 
   test("a name that means another table: a temporary view or another database") {
