@@ -2,15 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use precast_features::{Operators, Statistics, Template, Usage};
+use precast_features::{Operators, Statistics, Template, Trust, Usage};
 use precast_model::Model;
 use precast_plan::{Answer, InputId, Matcher, Site};
 
 use crate::pricing::Priced;
 
-/// The chance that a constant which never changed will stay, from two runs and from more.
-const STAYS_FIXED: [f64; 2] = [0.8, 0.95];
-const MOST_DOUBTED_FILTERS: usize = 3;
 /// The rewriter's own cost check turns down a smaller gain than this share of the block's time.
 const LEAST_GAIN: f64 = 0.1;
 
@@ -38,6 +35,8 @@ pub(crate) struct Credit {
 pub(crate) struct Ledger<'a> {
     templates: &'a [Template],
     model: &'a Model,
+    statistics: &'a Statistics,
+    trust: Trust,
     slots: Vec<Slot<'a>>,
     /// One matcher for each distinct block, with the slots that hold that block.
     matchers: Vec<(Matcher<'a>, Vec<usize>)>,
@@ -46,7 +45,7 @@ pub(crate) struct Ledger<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(templates: &'a [Template], usage: &Usage, statistics: &Statistics, model: &'a Model) -> Ledger<'a> {
+    pub fn new(templates: &'a [Template], usage: &Usage, statistics: &'a Statistics, model: &'a Model) -> Ledger<'a> {
         let mut slots: Vec<Slot> = Vec::new();
         for (index, template) in templates.iter().enumerate() {
             for (position, run) in template.runs.iter().enumerate() {
@@ -95,14 +94,14 @@ impl<'a> Ledger<'a> {
             }
             matchers.push((Matcher::new(block), holders));
         }
-        Ledger { templates, model, slots, matchers, readers }
+        Ledger { templates, model, statistics, trust: Trust::learn(templates), slots, matchers, readers }
     }
 
     pub fn credit(&self, view: &Priced) -> Credit {
         let block = &view.candidate.block;
         let readers =
             block.inputs.iter().map(|input| self.readers.get(&input.source.identity()).map_or(&[][..], Vec::as_slice));
-        let doubted = view.candidate.fixed_filters().min(MOST_DOUBTED_FILTERS) as i32;
+        let mut trust_after: BTreeMap<usize, f64> = BTreeMap::new();
         let mut savings: BTreeMap<usize, f64> = BTreeMap::new();
         let mut runs = BTreeSet::new();
         for (matcher, holders) in
@@ -111,7 +110,10 @@ impl<'a> Ledger<'a> {
             let Some(answer) = matcher.answer(block) else { continue };
             for &index in holders {
                 let slot = &self.slots[index];
-                let trust = STAYS_FIXED[usize::from(self.templates[slot.template].runs.len() > 2)].powi(doubted);
+                let executions = self.templates[slot.template].executions;
+                let trust = *trust_after
+                    .entry(executions)
+                    .or_insert_with(|| self.trust.in_filters(&view.candidate, executions, self.statistics));
                 for (saved, ms) in self.savings(index, view, &answer) {
                     let best = savings.entry(saved).or_default();
                     *best = best.max(ms * trust);

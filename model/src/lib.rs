@@ -10,8 +10,8 @@ pub use rows::{Shape, Work};
 
 /// Writing a byte of Parquet, with its sort and compression.
 const WRITE_MS_PER_BYTE: f64 = 2e-4;
-/// A size within this factor of the formula's is plausible; a correction beyond it is not.
-const MOST_SIZE_CORRECTION: f64 = 4.0;
+/// The aggregations in logs are filtered and views are not, so what they teach is trusted only so far.
+const MOST_SIZE_CORRECTION: f64 = 1.5;
 
 /// What Spark measured.
 #[derive(Debug, Clone, Default)]
@@ -55,8 +55,11 @@ impl Model {
                     .collect::<Vec<_>>(),
             )
         });
-        let groups: Vec<_> =
-            measured.groups.iter().map(|(shape, rows)| example(&shape.features(), shape.rows, *rows)).collect();
+        let groups: Vec<_> = measured
+            .groups
+            .iter()
+            .map(|(shape, rows)| example(&shape.features(), shape.likely_rows(), *rows))
+            .collect();
         let bytes = measured
             .builds
             .iter()
@@ -70,9 +73,9 @@ impl Model {
 
     pub fn rows(&self, shape: &Shape) -> f64 {
         // Where every row is a group of its own, the keys' distinct counts no longer matter.
-        let grouped = 1.0 - (shape.rows / shape.input_rows.max(1.0)).min(1.0);
+        let grouped = 1.0 - (shape.likely_rows() / shape.input_rows.max(1.0)).min(1.0);
         let factor = self.groups.factor(&shape.features()).clamp(1.0 / MOST_SIZE_CORRECTION, MOST_SIZE_CORRECTION);
-        (shape.rows * factor.powf(grouped)).min(shape.most_rows).max(1.0)
+        (shape.likely_rows() * factor.powf(grouped)).min(shape.input_rows).max(1.0)
     }
 
     pub fn bytes(&self, shape: &Shape, rows: f64) -> f64 {
@@ -86,11 +89,19 @@ impl Model {
     /// Task time saved in one run of a block. An operator keeps its measured time where it has one,
     /// and the model says what share of it remains.
     pub fn saving_ms(&self, changes: &[Change]) -> f64 {
+        // A view's scan is taken to be as much slower or faster than predicted as those it replaces.
+        let scans = changes.iter().filter_map(|change| {
+            change.before.filter(|work| matches!(work, Work::Scan { .. })).zip(change.measured_ms)
+        });
+        let (predicted, measured) =
+            scans.fold((0.0, 0.0), |(sum, total), (work, ms)| (sum + self.task_ms(work), total + ms));
+        let scan_factor = if measured > 0.0 { measured / predicted } else { 1.0 };
         let saving = |change: &Change| {
             let [before, after] = [change.before, change.after].map(|work| work.map_or(0.0, |work| self.task_ms(work)));
-            match change.measured_ms {
-                Some(measured) if before > 0.0 => measured * (1.0 - after / before).max(0.0),
-                _ => before - after,
+            match (change.before, change.measured_ms) {
+                (None, _) => -after * scan_factor,
+                (_, Some(measured)) => measured * (1.0 - after / before).max(0.0),
+                (_, None) => before - after,
             }
         };
         changes.iter().map(saving).sum()

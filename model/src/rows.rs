@@ -82,7 +82,11 @@ const FILE_BYTES: f64 = 4096.0;
 impl Shape {
     /// The size by the formula alone.
     pub fn bytes(&self) -> f64 {
-        self.bytes_of(self.rows.min(self.most_rows))
+        self.bytes_of(self.likely_rows())
+    }
+
+    pub fn likely_rows(&self) -> f64 {
+        self.rows.min(self.most_rows)
     }
 
     pub(crate) fn bytes_of(&self, rows: f64) -> f64 {
@@ -90,6 +94,6 @@ impl Shape {
     }
 
     pub(crate) fn features(&self) -> [f64; 3] {
-        [self.input_rows / self.rows.max(1.0), self.keys, self.guessed_keys]
+        [self.input_rows / self.likely_rows().max(1.0), self.keys, self.guessed_keys]
     }
 }

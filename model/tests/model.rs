@@ -28,12 +28,12 @@ fn learns_a_platform_whose_wide_scans_are_slow() {
 #[test]
 fn learns_rows_from_aggregations_and_bytes_from_builds() {
     let sizes = || (1..40).map(|n| f64::from(n) * 1e4);
-    let groups = sizes().map(|rows| (shape(rows), rows / 2.0)).collect();
+    let groups = sizes().map(|rows| (shape(rows), rows * 0.7)).collect();
     let builds = sizes().map(|rows| (shape(rows), rows, 3.0 * shape(rows).bytes())).collect();
     let model = Model::fit(&Measurements { groups, builds, ..Measurements::default() });
-    check(model.rows(&shape(2e5)), 1e5);
+    check(model.rows(&shape(2e5)), 1.4e5);
     check(model.bytes(&shape(2e5), 2e5), 2.4e6);
-    assert_eq!(model.rows(&Shape { most_rows: 10.0, ..shape(2e5) }), 10.0);
+    assert!(model.rows(&Shape { most_rows: 10.0, ..shape(2e5) }) <= 10.0);
 }
 
 #[test]
@@ -48,6 +48,7 @@ fn a_saving_is_measured_time_less_the_views_scan() {
     let model = Model::default();
     let dropped = Change { before: Some(scan(1e7, 3.0)), after: None, measured_ms: Some(900.0) };
     let added = Change { before: None, after: Some(scan(1e3, 2.0)), measured_ms: None };
-    assert_eq!(model.saving_ms(&[dropped, added]), 900.0 - model.task_ms(scan(1e3, 2.0)));
-    assert!(model.saving_ms(&[Change { measured_ms: Some(1.0), ..dropped }, added]) < 0.0);
+    let share = model.task_ms(scan(1e3, 2.0)) / model.task_ms(scan(1e7, 3.0));
+    check(900.0 - model.saving_ms(&[dropped, added]), 900.0 * share);
+    assert!(model.saving_ms(&[dropped, Change { after: Some(scan(2e7, 3.0)), ..added }]) < 0.0);
 }

@@ -120,6 +120,16 @@ impl Literal {
         }
     }
 
+    /// The date whose text is exactly this string.
+    pub(crate) fn as_printed_date(&self) -> Option<Literal> {
+        match self {
+            Literal::String(text) if date_parts(text).is_some() && pad_date(text) == **text => {
+                Some(Literal::Date(text.clone()))
+            }
+            _ => None,
+        }
+    }
+
     pub(crate) fn is_midnight(&self) -> bool {
         matches!(self, Literal::Timestamp(text) if text.ends_with(" 00:00:00"))
     }

@@ -85,6 +85,16 @@ fn type_literals(expr: &Expr, wanted: Kind, scope: &Block) -> Expr {
                 return Expr::Literal(typed);
             }
         }
+        // Spark 3 compares a date with listed strings as text, and Spark 4 as dates.
+        (Op::Call(name), [Expr::Apply(Op::Cast(target), value), list @ ..])
+            if &**name == "in" && &**target == "string" =>
+        {
+            let dates: Vec<Expr> =
+                list.iter().filter_map(|item| Some(Expr::Literal(item.literal()?.as_printed_date()?))).collect();
+            if dates.len() == list.len() && value.iter().all(|value| scope.kind_of(value) == Kind::Date) {
+                return Expr::call("in", [value.clone(), dates].concat());
+            }
+        }
         (Op::Call(name), [_, _]) if &**name == "in" => return Expr::call("=", args),
         (Op::Call(name), [Expr::Literal(Literal::String(unit)), _]) if &**name == "date_trunc" => {
             args[0] = Expr::Literal(Literal::String(unit.to_lowercase().into()));

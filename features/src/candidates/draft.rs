@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use precast_plan::{Block, Expr, Grouping, Input, Output, hash_text};
+use precast_plan::{Block, Expr, Grouping, Input, Output};
 
 use super::needs::Needs;
 
@@ -51,11 +51,6 @@ impl Draft {
             outputs,
             ..Block::default()
         }
-    }
-
-    /// Equal for drafts of the same view.
-    pub fn identity(&self) -> (Core, u64) {
-        (self.core(), hash_text(&format!("{:?}", (&self.fixed, &self.keys, &self.measures))))
     }
 
     pub fn ungrouped(&self) -> Draft {

@@ -13,23 +13,13 @@ const PASSES: [f64; 3] = [0.65, 0.85, 1.0];
 
 /// The distinct drafts that fit `most_bytes`, and their merges.
 pub(super) fn with_merges(drafts: Vec<Draft>, statistics: &Statistics, most_bytes: f64) -> Vec<Draft> {
-    let mut cores: BTreeMap<Core, BTreeMap<u64, Draft>> = BTreeMap::new();
-    for draft in drafts {
-        let (core, identity) = draft.identity();
-        let known = cores.entry(core).or_default().entry(identity).or_insert_with(|| draft.clone());
-        // Filters that were left out can only have inflated an estimate.
-        (known.rows, known.unfiltered_rows) =
-            (known.rows.min(draft.rows), known.unfiltered_rows.min(draft.unfiltered_rows));
-    }
+    let mut cores: BTreeMap<Core, Vec<Draft>> = BTreeMap::new();
+    drafts.into_iter().for_each(|draft| cores.entry(draft.core()).or_default().push(draft));
     let bytes = |draft: &Draft| statistics.shape(&draft.block(), draft.rows).bytes();
     let mut all = Vec::new();
     for drafts in cores.into_values() {
-        let mut clusters: Vec<(Draft, f64)> = drafts
-            .into_values()
-            .map(|draft| (bytes(&draft), draft))
-            .filter(|(bytes, _)| *bytes <= most_bytes)
-            .map(|(bytes, draft)| (draft, bytes))
-            .collect();
+        let sized = distinct(drafts).map(|draft| (bytes(&draft), draft)).map(|(bytes, draft)| (draft, bytes));
+        let mut clusters: Vec<(Draft, f64)> = sized.filter(|(_, bytes)| *bytes <= most_bytes).collect();
         all.extend(clusters.iter().map(|(draft, _)| draft.clone()));
         for most_share in PASSES {
             clusters.sort_by(|a, b| b.1.total_cmp(&a.1));
@@ -53,4 +43,17 @@ pub(super) fn with_merges(drafts: Vec<Draft>, statistics: &Statistics, most_byte
         }
     }
     all
+}
+
+/// Each block gave its own estimate of the join that these drafts share. All take the median.
+fn distinct(mut drafts: Vec<Draft>) -> impl Iterator<Item = Draft> {
+    drafts.sort_by(|a, b| a.unfiltered_rows.total_cmp(&b.unfiltered_rows));
+    let median = drafts.get(drafts.len().saturating_sub(1) / 2).map_or(0.0, |draft| draft.unfiltered_rows);
+    let mut distinct = BTreeMap::new();
+    for draft in drafts {
+        let rows = if draft.fixed.is_empty() { median } else { draft.rows.min(median) };
+        let key = (draft.fixed.clone(), draft.keys.clone(), draft.measures.clone());
+        distinct.entry(key).or_insert(Draft { rows, unfiltered_rows: median, ..draft });
+    }
+    distinct.into_values()
 }

@@ -15,7 +15,7 @@ use precast_plan::{Block, Expr, Output, Query, Schema, hash_text};
 pub use self::baselines::{exact_repeats, filter_unions};
 use self::draft::Draft;
 use crate::estimate::Statistics;
-use crate::template::{Stability, Template, has_parameter};
+use crate::template::{Stability, Template};
 
 #[derive(Debug, Clone)]
 pub struct Candidate {
@@ -42,7 +42,8 @@ pub fn generalized(templates: &[Template], statistics: &Statistics, most_bytes: 
         }
     }
     let drafts = merge::with_merges(drafts, statistics, most_bytes);
-    drafts.iter().filter_map(|draft| Candidate::of_draft(draft, statistics)).chain(wholes).collect()
+    let candidates = drafts.iter().filter_map(|draft| Candidate::of_draft(draft, statistics));
+    candidates.filter(|candidate| !candidate.is_near_copy(statistics)).chain(wholes).collect()
 }
 
 impl Candidate {
@@ -73,17 +74,16 @@ impl Candidate {
         Candidate::new(Block { outputs, ..block.clone() }, shape, statistics)
     }
 
+    /// Most of one table's rows are no cheaper to read from a view.
+    fn is_near_copy(&self, statistics: &Statistics) -> bool {
+        matches!(&self.block.inputs[..], [only] if only.source.table().is_some() && self.shape.likely_rows() > 0.7 * statistics.rows(only))
+    }
+
     /// A view that was built from earlier advice.
     pub fn built(id: &str, sql: &str, statistics: &Statistics) -> Option<Candidate> {
         let block = (*Query::of_sql(sql, &Schema::default()).ok()?.root).clone();
         let shape = statistics.shape(&block, statistics.block_rows(&block));
         Some(Candidate { id: id.into(), sql: sql.into(), block, shape })
-    }
-
-    /// The filters that bet on a constant staying as it was.
-    pub fn fixed_filters(&self) -> usize {
-        let filters = self.block.descendants().into_iter().flat_map(|block| &block.filters);
-        filters.filter(|filter| has_parameter(filter)).map(Expr::columns).collect::<BTreeSet<_>>().len()
     }
 
     /// The rows whose distinct count is the view's row count: its keys, before grouping.

@@ -63,7 +63,7 @@ pub(super) fn drafts(block: &Block, stability: &Stability, statistics: &Statisti
     }
     let joined = found.iter().filter(|draft| draft.measures.is_some() && joins_large_tables(draft, statistics));
     found.extend(joined.map(Draft::ungrouped).collect::<Vec<_>>());
-    // A plain copy of a table saves nothing, and one of a subplan is offered where that is read.
+    // A subplan as it stands is offered where it is computed, not where it is read.
     found.retain(|draft| {
         let is_copy = draft.inputs.len() == 1 && draft.fixed.is_empty() && draft.measures.is_none();
         let has_columns =

@@ -3,19 +3,16 @@
 //! A count is of the values that matter to queries. A calendar may span two centuries, but if one
 //! year of it joins to a fifth of the sales, then it has five years and 1,825 days.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use precast_plan::{Block, Column, Expr, Input, InputId, JoinKind, comparison};
+use precast_plan::{Block, Column, Expr, Input, InputId, JoinKind, Kind, comparison};
 
 use super::Statistics;
-use super::joins::{LOOKUP_FANOUT, crossing, local_filters};
-
-/// Too few rows to tell a ratio by.
-const FEWEST_ROWS: f64 = 30.0;
+use super::joins::{FEWEST_ROWS, LOOKUP_FANOUT, crossing, local_filters};
 
 /// A table's name and one of its columns.
-pub(super) type ColumnName = (Arc<str>, Arc<str>);
+pub(crate) type ColumnName = (Arc<str>, Arc<str>);
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Distinct {
@@ -24,22 +21,23 @@ pub(super) struct Distinct {
     pub from_groups: bool,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct DistinctCounts(BTreeMap<ColumnName, Distinct>);
 
 type Evidence = BTreeMap<ColumnName, Vec<f64>>;
 
 impl DistinctCounts {
-    /// Earlier evidence is the better, and stands.
-    fn adopt(&mut self, evidence: Evidence, from_groups: bool) {
+    /// Takes the given quantile of each column's counts. Earlier evidence is the better, and stands.
+    fn adopt(&mut self, evidence: Evidence, quantile: f64, from_groups: bool) {
         for (column, mut counts) in evidence {
             counts.sort_by(f64::total_cmp);
-            self.0.entry(column).or_insert(Distinct { count: counts[counts.len() / 2].max(1.0), from_groups });
+            let count = counts[((counts.len() - 1) as f64 * quantile).round() as usize].max(1.0);
+            self.0.entry(column).or_insert(Distinct { count, from_groups });
         }
     }
 }
 
-pub(super) fn column_name(block: &Block, column: &Column) -> Option<ColumnName> {
+pub(crate) fn column_name(block: &Block, column: &Column) -> Option<ColumnName> {
     Some((block.input(column.input)?.source.table()?.name.clone(), column.name.clone()))
 }
 
@@ -86,46 +84,79 @@ impl Statistics {
         }
     }
 
+    pub(crate) fn values(&self, column: &ColumnName) -> Option<f64> {
+        self.distinct.0.get(column).map(|distinct| distinct.count)
+    }
+
+    pub(super) fn is_unique(&self, block: &Block, column: &Column) -> bool {
+        column_name(block, column).is_some_and(|name| self.unique.contains(&name))
+    }
+
     pub(super) fn learn_distinct_counts(&mut self, blocks: &[&Block], grouped: &[&Block]) {
         let tables = blocks.iter().flat_map(|block| &block.inputs).filter_map(|input| input.source.table());
         let catalog = tables
             .flat_map(|t| t.distinct.iter().map(|(column, count)| ((t.name.clone(), column.clone()), vec![*count])));
-        self.distinct.adopt(catalog.collect(), false);
-        self.distinct.adopt(self.join_key_evidence(blocks), false);
-        // A filter on several columns tells of one once the others are known.
+        self.distinct.adopt(catalog.collect(), 1.0, false);
+        let (evidence, unique) = self.join_key_evidence(blocks);
+        self.unique = unique;
+        // A filter that is spread evenly over a dimension, or none, shows the whole dimension however
+        // little of it is in use. So the lower counts are the truer.
+        self.distinct.adopt(evidence, 0.33, false);
+        self.distinct.adopt(self.fanout_evidence(blocks), 0.5, false);
+        // A filter on several columns tells of one once the others are known. Queries favour the
+        // common values, which makes a column look as if it had fewer.
         for most_unknown in [1, 1, 1, 4] {
-            self.distinct.adopt(self.filter_evidence(blocks, most_unknown), false);
+            self.distinct.adopt(self.filter_evidence(blocks, most_unknown), 0.8, false);
         }
-        for most_unknown in [1, 1, 4] {
-            self.distinct.adopt(self.group_evidence(grouped, most_unknown), true);
+        self.distinct.adopt(small_number_evidence(blocks), 1.0, false);
+        for key in &self.unique {
+            let in_use = self.distinct.0.get(key).map_or(f64::INFINITY, |distinct| distinct.count);
+            let of_table = self.distinct.0.iter_mut().filter(|((table, _), _)| *table == key.0);
+            of_table.for_each(|(_, distinct)| distinct.count = distinct.count.min(in_use));
+        }
+        // An aggregation sees only the values that its filters let through.
+        for most_unknown in [1, 1, 2, 4, usize::MAX] {
+            self.distinct.adopt(self.group_evidence(grouped, most_unknown), 1.0, true);
         }
     }
 
-    /// If `n` rows of a dimension match the share `s` of a fact, the key has `n / s` values.
-    fn join_key_evidence(&self, blocks: &[&Block]) -> Evidence {
-        let mut evidence = Evidence::new();
+    /// If `n` rows of a dimension match the share `s` of a fact, the key has `n / s` values. Also
+    /// gives the dimensions' keys, which are unique since no row of the fact matched twice.
+    fn join_key_evidence(&self, blocks: &[&Block]) -> (Evidence, BTreeSet<ColumnName>) {
+        let (mut evidence, mut unique) = (Evidence::new(), BTreeSet::new());
         for block in blocks {
             for input in &block.inputs {
                 let Some(((other, matched, condition), kept)) = lookup(block, input).zip(input.kept_rows) else {
                     continue;
                 };
-                let count = (kept * other / matched).min(self.rows(input));
-                // Only a range of the dimension can miss the part of it that is in use.
-                let columns = condition.columns();
-                for name in columns
-                    .iter()
-                    .filter(|_| columns.len() == 2 && matched > kept)
-                    .filter_map(|column| column_name(block, column))
-                {
-                    evidence.entry(name).or_default().push(count);
+                let Some((left, right)) = condition.as_column_equality() else { continue };
+                let key = if left.input == input.id { left } else { right };
+                if matched > 0.9 * other && kept == self.rows(input) {
+                    unique.extend(column_name(block, key));
+                }
+                if matched > kept && input.source.table().is_some() {
+                    let count = (kept * other / matched).min(self.rows(input));
+                    for name in [left, right].into_iter().filter_map(|column| column_name(block, column)) {
+                        evidence.entry(name).or_default().push(count);
+                    }
+                    unique.extend(column_name(block, key));
                 }
             }
         }
-        // A filter that is spread evenly over a dimension, or none, shows the whole dimension however
-        // little of it is in use. So the lower counts are the truer.
-        for counts in evidence.values_mut() {
-            counts.sort_by(f64::total_cmp);
-            *counts = vec![counts[counts.len() / 3]];
+        (evidence, unique)
+    }
+
+    /// A join that multiplies both its sides shows how many values its key has.
+    fn fanout_evidence(&self, blocks: &[&Block]) -> Evidence {
+        let mut evidence = Evidence::new();
+        for (block, join) in blocks.iter().flat_map(|block| block.joins.iter().map(move |join| (block, join))) {
+            let Some(((left, right), rows)) = join.left_rows.zip(join.right_rows).zip(join.rows) else { continue };
+            let keys: Vec<_> = crossing(block, join).filter_map(Expr::as_column_equality).collect();
+            if let ([(one, other)], true) = (&keys[..], rows > 2.0 * left.max(right)) {
+                for name in [one, other].into_iter().filter_map(|column| column_name(block, column)) {
+                    evidence.entry(name).or_default().push(left * right / rows);
+                }
+            }
         }
         evidence
     }
@@ -176,10 +207,14 @@ impl Statistics {
                 }
             }
             // Columns of one dimension mostly follow from each other.
-            let of_others: f64 =
-                known.iter().filter(|(id, _)| !unknown.contains_key(id)).map(|(_, count)| count).product();
+            let of_others: f64 = (known.iter().filter(|(id, _)| !unknown.contains_key(id)))
+                .map(|(id, count)| {
+                    count.min(block.input(*id).and_then(|input| input.kept_rows).unwrap_or(f64::INFINITY))
+                })
+                .product();
             let each = (domain_of(groups, rows) / of_others).max(1.0).powf(1.0 / unknown.len() as f64);
-            for column in unknown.values().flatten().filter(|_| unknown.len() <= most_unknown) {
+            let few_enough = unknown.values().map(Vec::len).sum::<usize>() <= most_unknown;
+            for column in unknown.values().flatten().filter(|_| few_enough) {
                 let Some((input, name)) = block.input(column.input).zip(column_name(block, column)) else { continue };
                 let kept = input.kept_rows.map_or(1.0, |kept| (kept / self.rows(input)).clamp(1e-3, 1.0));
                 evidence.entry(name).or_default().push((each / kept).min(self.rows(input)));
@@ -187,6 +222,26 @@ impl Statistics {
         }
         evidence
     }
+}
+
+/// A column of whole numbers that is only ever compared with small ones holds small ones.
+fn small_number_evidence(blocks: &[&Block]) -> Evidence {
+    const SMALL: f64 = 100.0;
+    let mut evidence = Evidence::new();
+    for (block, filter) in blocks.iter().flat_map(|block| block.filters.iter().map(move |filter| (block, filter))) {
+        filter.visit(&mut |part| {
+            let Some((_, value @ Expr::Column(column), bounds)) = comparison(part) else { return };
+            if let (Kind::Integer, Some(name)) = (block.kind_of(value), column_name(block, column)) {
+                let bounds = bounds.iter().filter_map(|bound| bound.ordinal());
+                evidence.entry(name).or_default().extend(bounds.map(|bound| 2.0 * (bound as f64).abs() + 2.0));
+            }
+        });
+    }
+    // A comparison with zero alone says nothing of the size.
+    evidence.retain(|_, counts| {
+        counts.iter().all(|count| *count <= 2.0 * SMALL) && counts.iter().any(|count| *count > 4.0)
+    });
+    evidence
 }
 
 /// The groups that `rows` make when they fall evenly on `domain` values.

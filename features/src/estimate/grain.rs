@@ -12,7 +12,7 @@ use super::Statistics;
 use super::distinct::{ColumnName, allowed_values, column_name};
 
 /// A dimension's column with at least this share of its key's values stands for the key.
-const NEARLY_A_KEY: f64 = 0.3;
+const NEARLY_A_KEY: f64 = 0.5;
 
 /// A column, with the column of the fact table through which it is reached.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,12 +40,9 @@ pub(super) struct Star<'a> {
 impl<'a> Star<'a> {
     pub fn of(block: &'a Block, statistics: &Statistics) -> Option<Star<'a>> {
         let classes = Classes::of(&block.filters);
-        // A large dimension is known by a join column that is unique in it.
+        // A dimension may have more rows than the fact, but it is joined by a unique column.
         let is_unique = |input: &Input| {
-            let mut columns = classes.iter().flatten().filter(|column| column.input == input.id);
-            columns.any(|column| {
-                statistics.distinct(block, column).is_some_and(|d| d.count >= 0.9 * statistics.rows(input))
-            })
+            classes.iter().flatten().any(|column| column.input == input.id && statistics.is_unique(block, column))
         };
         let inner = block.inputs.iter().filter(|input| input.join == JoinKind::Inner);
         let fact = inner.max_by_key(|input| (!is_unique(input), statistics.rows(input) as u64))?;
@@ -116,7 +113,8 @@ impl Statistics {
         for column in block.keys().iter().filter_map(Expr::as_column) {
             keys.extend(star.reach(column));
             let Some((through, _)) = star.path(column.input) else { continue };
-            let count = |column| self.distinct(block, column).map(|distinct| distinct.count);
+            let count =
+                |column| self.distinct(block, column).filter(|known| !known.from_groups).map(|known| known.count);
             if count(column).zip(count(through)).is_some_and(|(own, key)| own >= NEARLY_A_KEY * key) {
                 keys.extend(star.reach(through));
             }

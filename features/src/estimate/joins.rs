@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use precast_plan::{Block, Expr, Input, InputId, JoinKind, MeasuredJoin};
+use precast_plan::{Block, Classes, Column, Expr, Input, InputId, JoinKind, MeasuredJoin};
 
 use super::Statistics;
 
@@ -10,58 +10,12 @@ use super::Statistics;
 const ASSUMED_SELECTIVITY: f64 = 0.3;
 /// A join that gives no more rows than this many times one side's looks the other side up.
 pub(super) const LOOKUP_FANOUT: f64 = 1.02;
+/// Too few rows to tell a ratio by.
+pub(super) const FEWEST_ROWS: f64 = 30.0;
 
 pub(super) fn local_filters(block: &Block, id: InputId) -> impl Iterator<Item = &Expr> {
-    block
-        .filters
-        .iter()
-        .filter(move |filter| filter.reads_only(&|input| input == id) && filter.any(&|part| part.as_column().is_some()))
-}
-
-impl Statistics {
-    pub(crate) fn joined_rows(
-        &self,
-        block: &Block,
-        covers: &dyn Fn(InputId) -> bool,
-        keeps: &dyn Fn(&Expr) -> bool,
-    ) -> f64 {
-        // Each side of a join is known by its first input. Beside its rows stands its largest table.
-        let mut sides: BTreeMap<InputId, Side> = BTreeMap::new();
-        for input in block.inputs.iter().filter(|input| covers(input.id) && input.join != JoinKind::Scalar) {
-            sides.insert(input.id, Side { rows: self.kept_rows(block, input, keeps), unfiltered: self.rows(input) });
-        }
-        for join in &block.joins {
-            let (Some(first), Some(second)) = (join.left.first(), join.right.first()) else { continue };
-            let joined = match (sides.remove(first), sides.remove(second)) {
-                (Some(left), Some(right)) => {
-                    let kind = block.input(*second).map_or(JoinKind::Inner, |input| input.join);
-                    let as_measured =
-                        || crossing(block, join).all(|filter| filter.reads_only(&covers) && keeps(filter));
-                    Some(Side {
-                        rows: join_rows(join, kind, left, right, as_measured),
-                        unfiltered: left.unfiltered.max(right.unfiltered),
-                    })
-                }
-                (left, right) => left.or(right),
-            };
-            sides.extend(joined.map(|side| (*first, side)));
-        }
-        sides.values().map(|side| side.rows).fold(1.0, f64::max)
-    }
-
-    fn kept_rows(&self, block: &Block, input: &Input, keeps: &dyn Fn(&Expr) -> bool) -> f64 {
-        let (all, kept) = local_filters(block, input.id)
-            .fold((0.0, 0.0), |(all, kept), filter| (all + 1.0, kept + f64::from(u8::from(keeps(filter)))));
-        let rows = self.rows(input);
-        let selectivity = input.kept_rows.map_or(ASSUMED_SELECTIVITY.powf(all), |kept| (kept.max(1.0) / rows).min(1.0));
-        if kept > 0.0 { rows * selectivity.powf(kept / all) } else { rows }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Side {
-    rows: f64,
-    unfiltered: f64,
+    let is_local = move |filter: &&Expr| filter.reads_only(&|input| input == id) && !filter.reads_only(&|_| false);
+    block.filters.iter().filter(is_local)
 }
 
 /// The filters that this join was the first to be able to apply.
@@ -73,20 +27,102 @@ pub(super) fn crossing<'a>(block: &'a Block, join: &'a MeasuredJoin) -> impl Ite
     })
 }
 
-fn join_rows(join: &MeasuredJoin, kind: JoinKind, left: Side, right: Side, as_measured: impl Fn() -> bool) -> f64 {
-    let measured =
-        join.left_rows.zip(join.right_rows).zip(join.rows).filter(|((left, right), _)| *left > 0.0 && *right > 0.0);
-    let Some(((left_in, right_in), out)) = measured else {
-        // Unmeasured, the smaller table is taken for a dimension of the larger.
-        let (fact, dimension) = if left.unfiltered >= right.unfiltered { (left, right) } else { (right, left) };
-        return if kind == JoinKind::Inner {
-            fact.rows * (dimension.rows / dimension.unfiltered).min(1.0)
-        } else {
-            left.rows
+/// The covered inputs on one side of a join.
+#[derive(Clone)]
+struct Side {
+    inputs: Vec<InputId>,
+    rows: f64,
+    /// The rows of its largest input.
+    unfiltered: f64,
+}
+
+impl Statistics {
+    /// Replays the block's joins. Each keeps its measured selectivity if its conditions all stay.
+    pub(crate) fn joined_rows(
+        &self,
+        block: &Block,
+        covers: &dyn Fn(InputId) -> bool,
+        keeps: &dyn Fn(&Expr) -> bool,
+    ) -> f64 {
+        // A side is known by the first input that it had in the plan.
+        let mut sides: BTreeMap<InputId, Side> = BTreeMap::new();
+        for input in block.inputs.iter().filter(|input| covers(input.id) && input.join != JoinKind::Scalar) {
+            let side = Side {
+                inputs: vec![input.id],
+                rows: self.kept_rows(block, input, keeps),
+                unfiltered: self.rows(input),
+            };
+            sides.insert(input.id, side);
+        }
+        for join in &block.joins {
+            let (Some(first), Some(second)) = (join.left.first(), join.right.first()) else { continue };
+            let joined = match (sides.remove(first), sides.remove(second)) {
+                (Some(left), Some(right)) => {
+                    let kind = block.input(*second).map_or(JoinKind::Inner, |input| input.join);
+                    let unchanged = crossing(block, join).all(|filter| filter.reads_only(&covers) && keeps(filter));
+                    let measured = measured_rows(join, kind, &left, &right).filter(|_| unchanged);
+                    Some(Side {
+                        rows: measured.unwrap_or_else(|| {
+                            if kind == JoinKind::Inner { self.rows_by_keys(block, &left, &right) } else { left.rows }
+                        }),
+                        unfiltered: left.unfiltered.max(right.unfiltered),
+                        inputs: [left.inputs, right.inputs].concat(),
+                    })
+                }
+                (left, right) => left.or(right),
+            };
+            sides.extend(joined.map(|side| (*first, side)));
+        }
+        sides.values().map(|side| side.rows).fold(1.0, f64::max)
+    }
+
+    fn kept_rows(&self, block: &Block, input: &Input, keeps: &dyn Fn(&Expr) -> bool) -> f64 {
+        let all = local_filters(block, input.id).count() as f64;
+        let kept = local_filters(block, input.id).filter(|filter| keeps(filter)).count() as f64;
+        let rows = self.rows(input);
+        let selectivity = input.kept_rows.map_or(ASSUMED_SELECTIVITY.powf(all), |kept| (kept.max(1.0) / rows).min(1.0));
+        if kept > 0.0 { rows * selectivity.powf(kept / all) } else { rows }
+    }
+
+    /// An inner join that was not measured in this form, judged by its equalities alone.
+    fn rows_by_keys(&self, block: &Block, left: &Side, right: &Side) -> f64 {
+        let classes = Classes::of(&block.filters);
+        let on =
+            |class: &[Column], side: &Side| class.iter().find(|column| side.inputs.contains(&column.input)).cloned();
+        let keys: Vec<(Column, Column)> =
+            classes.iter().filter_map(|class| on(class, left).zip(on(class, right))).collect();
+        let looks_up = |fact: &Side, dimension: &Side, key: Option<&Column>| {
+            let in_use = key.and_then(|key| self.distinct(block, key)).map_or(dimension.unfiltered, |key| key.count);
+
+            fact.rows * (dimension.rows / in_use).min(1.0)
         };
-    };
-    let out = out.max(1.0);
-    match kind {
+        let (large, small) = if left.unfiltered >= right.unfiltered { (left, right) } else { (right, left) };
+        if let Some((_, key)) = keys.iter().find(|(_, key)| self.is_unique(block, key)) {
+            return looks_up(left, right, Some(key));
+        }
+        if let Some((key, _)) = keys.iter().find(|(key, _)| self.is_unique(block, key)) {
+            return looks_up(right, left, Some(key));
+        }
+        let values = |column| self.distinct(block, column).map(|distinct| distinct.count);
+        match &keys[..] {
+            // SQL's FROM list may name tables in any order, but a plan that ran had no needless product.
+            [] if block.joined_rows.is_some() => left.rows * right.rows,
+            [(one, other)] => match values(one).into_iter().chain(values(other)).reduce(f64::max) {
+                Some(values) => left.rows * right.rows / values,
+                None => looks_up(large, small, None),
+            },
+            _ => looks_up(large, small, None),
+        }
+    }
+}
+
+fn measured_rows(join: &MeasuredJoin, kind: JoinKind, left: &Side, right: &Side) -> Option<f64> {
+    let (left_in, right_in, out) = (join.left_rows?, join.right_rows?, join.rows?);
+    let scaled = left.rows * right.rows > 2.0 * left_in * right_in;
+    if left_in * right_in == 0.0 || (out < FEWEST_ROWS && scaled) {
+        return None;
+    }
+    Some(match kind {
         JoinKind::Inner => {
             let bound = match (out <= left_in * LOOKUP_FANOUT, out <= right_in * LOOKUP_FANOUT) {
                 (true, true) => left.rows.max(right.rows),
@@ -94,10 +130,9 @@ fn join_rows(join: &MeasuredJoin, kind: JoinKind, left: Side, right: Side, as_me
                 (false, true) => right.rows,
                 (false, false) => f64::INFINITY,
             };
-            let product = left.rows * right.rows * out / (left_in * right_in);
-            if as_measured() || bound.is_infinite() { product.min(bound) } else { bound }
+            bound.min(left.rows * right.rows * out / (left_in * right_in))
         }
         JoinKind::FullOuter => left.rows.max(right.rows).max(out),
         _ => left.rows * out / left_in,
-    }
+    })
 }

@@ -5,12 +5,13 @@ mod grain;
 mod joins;
 mod shape;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use precast_plan::{Block, Input, Site};
 
 use self::distinct::DistinctCounts;
+pub(crate) use self::distinct::{ColumnName, column_name};
 use self::grain::Grain;
 use crate::template::Template;
 
@@ -18,12 +19,13 @@ use crate::template::Template;
 const ASSUMED_ROWS: f64 = 1e7;
 const ASSUMED_ROW_BYTES: f64 = 50.0;
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Statistics {
     /// The most that any scan read, since a filter may let one skip files.
     rows: BTreeMap<Arc<str>, f64>,
     bytes: BTreeMap<Arc<str>, f64>,
     distinct: DistinctCounts,
+    unique: BTreeSet<ColumnName>,
     grains: BTreeMap<Arc<str>, Vec<Grain>>,
 }
 

@@ -29,13 +29,14 @@ impl Keys<'_> {
     fn reachable_rows(&self, id: InputId) -> f64 {
         let rows = self.block.input(id).map_or(1.0, |input| self.statistics.rows(input));
         let keys = self.star.path(id).and_then(|(_, key)| self.statistics.distinct(self.block, key));
-        let unique = keys.filter(|_| rows < self.statistics.rows(self.star.fact));
+        let unique = keys.filter(|_| self.is_dimension(id));
         let kept: f64 = (self.allowed.iter().filter(|(column, _)| column.input == id))
             .filter_map(|(column, values)| {
                 Some((values / self.statistics.distinct(self.block, column)?.count).min(1.0))
             })
             .product();
-        (unique.map_or(rows, |keys| keys.count.min(rows)) * kept).max(1.0)
+        let measured = self.block.input(id).and_then(|input| input.kept_rows).unwrap_or(rows);
+        (unique.map_or(rows, |keys| keys.count.min(rows)) * kept).min(measured).max(1.0)
     }
 
     fn values(&self, column: &Column) -> f64 {
@@ -77,9 +78,7 @@ impl Keys<'_> {
     }
 
     fn is_dimension(&self, id: InputId) -> bool {
-        self.block
-            .input(id)
-            .is_some_and(|input| self.statistics.rows(input) < 0.05 * self.statistics.rows(self.star.fact))
+        self.star.path(id).is_some_and(|(_, key)| self.statistics.is_unique(self.block, key))
     }
 
     /// A dictionary-encoded column costs its index in each row, and each value once.
@@ -118,7 +117,7 @@ impl Statistics {
             shape.rows = groups_of(keys.domain(&columns), input_rows).max(1.0) * sets.sqrt();
             shape.most_rows = self.grain_bound(&keys.star, &columns, input_rows, |beyond| keys.domain(beyond)) * sets;
         }
-        let rows = shape.rows.min(shape.most_rows);
+        let rows = shape.likely_rows();
         let mut key_bytes = Vec::new();
         for expr in block.outputs.iter().map(|output| &output.expr) {
             match expr.aggregates().first() {

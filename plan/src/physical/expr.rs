@@ -238,10 +238,13 @@ impl<'a> Parser<'a> {
         let mut args = Vec::new();
         while !self.eat(")") {
             if !args.is_empty() {
-                self.expect(", ")?;
+                self.expect(",")?;
+                self.eat(" ");
             }
             if self.eat("None") || self.rest.starts_with("Some(") && !self.rest.contains(COLUMN_START) {
                 self.take_until(&[&[", "]]);
+            } else if name == "MakeDecimal" && !args.is_empty() {
+                self.take_until(&[]);
             } else if self.rest.starts_with(')') {
                 args.push(Expr::Literal(Literal::Bare("".into())));
             } else {

@@ -85,7 +85,7 @@ fn parse_formatted(text: &str) -> Tree<'_> {
     let mut tree = Tree::default();
     let mut by_number: HashMap<u64, usize> = HashMap::new();
     let (mut path, mut in_tree, mut hosted, mut described) = (Vec::new(), true, None, None);
-    let mut reuses = Vec::new();
+    let (mut reuses, mut repeats) = (Vec::new(), Vec::new());
     for line in text.lines().map(str::trim_end).filter(|line| !line.is_empty()) {
         if line.starts_with("Subquery:") {
             (path, in_tree, hosted) = (Vec::new(), true, subquery_id(line));
@@ -109,14 +109,21 @@ fn parse_formatted(text: &str) -> Tree<'_> {
                 Some((name, strategy)) => Node { name, fields: vec![("Strategy", strategy)], ..Node::default() },
             };
             let index = tree.add(&mut path, depth, node);
-            by_number.entry(number).or_insert(index);
-            tree.subqueries.extend(hosted.take().map(|id| (id, index)));
+            repeats.push((index, *by_number.entry(number).or_insert(index)));
+            if let Some(id) = hosted.take() {
+                tree.subqueries.entry(id).or_insert(index);
+            }
         } else if let (Some(index), Some((key, value))) = (described, line.split_once(':')) {
             tree.nodes[index].fields.push((key.split('[').next().unwrap_or(key).trim(), value.trim()));
         }
     }
     for (index, number) in reuses {
         tree.nodes[index].reuses = by_number.get(&number).copied();
+    }
+    // An operator that stands in several trees is described once.
+    for (index, first) in repeats.into_iter().filter(|(index, first)| index != first) {
+        (tree.nodes[index].fields, tree.nodes[index].reuses) =
+            (tree.nodes[first].fields.clone(), tree.nodes[first].reuses);
     }
     tree
 }

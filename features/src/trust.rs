@@ -1,0 +1,56 @@
+//! How likely a constant that never changed is to stay.
+//!
+//! Three runs may share a year by chance. That is the likelier, the more often other queries vary
+//! their filters on the same column, and the fewer values the column has.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use precast_plan::{Block, Expr};
+
+use crate::candidates::Candidate;
+use crate::estimate::{ColumnName, Statistics, column_name};
+use crate::template::{Stability, Template, has_parameter};
+
+/// Parameters come from the likely values of a column, taken to be at most this many.
+const MOST_CHOICES: f64 = 12.0;
+
+/// For each column, the templates that vary a filter on it and those that keep one fixed.
+pub struct Trust(BTreeMap<ColumnName, [f64; 2]>);
+
+fn parameters(block: &Block) -> impl Iterator<Item = (ColumnName, &Expr)> {
+    let filters = block.filters.iter().filter(|filter| has_parameter(filter));
+    filters.flat_map(move |filter| {
+        filter.columns().into_iter().filter_map(move |column| Some((column_name(block, column)?, filter)))
+    })
+}
+
+impl Trust {
+    pub fn learn(templates: &[Template]) -> Trust {
+        let mut counts: BTreeMap<ColumnName, [f64; 2]> = BTreeMap::new();
+        for template in templates.iter().filter(|template| template.runs.len() > 1) {
+            let mut seen = BTreeSet::new();
+            for site in &template.runs[0].sites {
+                let stability = Stability::new(template, &site.block);
+                seen.extend(parameters(&site.block).map(|(column, filter)| (column, stability.of_expr(filter))));
+            }
+            seen.into_iter().for_each(|(column, fixed)| counts.entry(column).or_default()[usize::from(fixed)] += 1.0);
+        }
+        Trust(counts)
+    }
+
+    /// The chance that the view's filters all hold for the next run of a template that kept to them
+    /// for `runs` runs.
+    pub fn in_filters(&self, view: &Candidate, runs: usize, statistics: &Statistics) -> f64 {
+        let blocks = view.block.descendants();
+        let columns: BTreeSet<ColumnName> =
+            blocks.iter().flat_map(|block| parameters(block)).map(|(column, _)| column).collect();
+        let holds = |column: &ColumnName| {
+            let [varied, fixed] = self.0.get(column).copied().unwrap_or_default();
+            let choices =
+                statistics.values(column).map_or(MOST_CHOICES, |values| values.powf(0.8).clamp(2.0, MOST_CHOICES));
+            let by_chance = (varied + 0.5) * choices.powi(1 - runs as i32);
+            (fixed.max(1.0) + by_chance / choices) / (fixed.max(1.0) + by_chance)
+        };
+        columns.iter().map(holds).product()
+    }
+}
