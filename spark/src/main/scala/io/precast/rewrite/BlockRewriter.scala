@@ -4,6 +4,7 @@ import scala.collection.mutable
 
 import org.apache.spark.sql.catalyst.expressions.{Left => _, Right => _, _}
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project, Union}
+import org.apache.spark.sql.types.DataType
 
 import io.precast.rewrite.PreAggregation.Answer
 
@@ -94,7 +95,7 @@ private[rewrite] final class BlockRewriter(
     for {
       _ <- view.unusable(replaced.flatMap(tables.leaves)).map(Miss.unusable).toLeft(())
       scan = view.scan()
-      _ <- Either.cond(scan.output.map(_.dataType) == columns.map(_.dataType), (), OtherTypes)
+      _ <- Either.cond(haveSameTypes(scan.output, columns), (), OtherTypes)
       plan = replacement.build(scan)
       _ <- Either.cond(!costCheck || pays(attempt, replacement, plan, scan, cost), (), Miss.costlier)
     } yield {
@@ -173,6 +174,11 @@ private[rewrite] final class BlockRewriter(
 private object BlockRewriter {
   private val OtherTypes =
     Miss.unusable("its stored columns do not have the types that its query gives: rebuild it")
+
+  private def haveSameTypes(stored: Seq[Attribute], defined: Seq[Attribute]): Boolean =
+    stored.corresponds(defined) { (a, b) =>
+      DataType.equalsStructurally(a.dataType, b.dataType, ignoreNullability = true)
+    }
 
   private def complement(predicate: Expression): Expression = Or(Not(predicate), IsNull(predicate))
 }

@@ -68,7 +68,11 @@ private[rewrite] object Consumer {
     def from(source: Source): Either[Miss, Top] = for {
       keyValues <- values(keys, source, source.value)
       parts <- Miss.traverse(measures.map(m => m.of(source.inline(m.argument)))) { measure =>
-        RollUp.partial(measure, source).toRight(Miss.noMeasure(measure.function))
+        RollUp
+          .partial(measure, source)
+          // A later join may drop the row, and then its product must not fail.
+          .filterNot(RollUp.multipliesLongs)
+          .toRight(Miss.noMeasure(measure.function))
       }
     } yield projection(keyValues ++ parts, output)
 

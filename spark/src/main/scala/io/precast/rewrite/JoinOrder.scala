@@ -3,7 +3,7 @@ package io.precast.rewrite
 import scala.annotation.tailrec
 
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.catalyst.plans.{Inner, LeftSemi}
+import org.apache.spark.sql.catalyst.plans.{Cross, Inner, LeftSemi}
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, Join, JoinHint, LogicalPlan}
 import org.apache.spark.sql.internal.SQLConf
 
@@ -29,8 +29,10 @@ private[rewrite] final class JoinOrder private (
       case (left, ((input, conditions), position)) =>
         val hints = JoinHint(hint.filter(_ => position == 0 && input.isInner), input.hint)
         val predicates = conditions.map(_.predicate)
-        if (input.isInner) Join(left, input.plan, Inner, predicates.reduceOption(And), hints)
-        else {
+        if (input.isInner) {
+          val linked = predicates.exists(!_.references.subsetOf(input.plan.outputSet))
+          Join(left, input.plan, if (linked) Inner else Cross, predicates.reduceOption(And), hints)
+        } else {
           val on = input.predicates.reduceOption(And)
           Terms.filtered(Join(left, input.plan, input.kind, on, hints), predicates)
         }

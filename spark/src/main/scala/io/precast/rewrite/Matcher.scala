@@ -159,7 +159,7 @@ private[rewrite] final class Matcher(
       case Some((other, cover)) =>
         val added: Columns = (input.kind, other.kind) match {
           case (ExistenceJoin(ours), ExistenceJoin(theirs)) => Map(theirs.exprId -> ours)
-          case (LeftOuter, _) => cover.columns.filter(column => Terms.isNullWhenPadded(column._2))
+          case (LeftOuter, _) => Terms.nullWhenPadded(cover.columns, input.plan)
           case _ => Map.empty
         }
         val found = if (onlyFilters) equal.map(_._1).filterNot(state.has) else Seq(other)

@@ -126,11 +126,9 @@ private[rewrite] final class NestedMatcher(matcher: Matcher) {
     if (!rows.groupsAlike(view.keys.map(_._2), query.keys.map(_._2), keys)) None
     else {
       rows.lift(if (isGlobal) _ => None else keys(_), view.keys.map(_._2)).map { cover =>
-        val whole = view.functions.map { case (c, f) => rows.shared.key(rows.ours(f)) -> c }.toMap
-        val measures = view.functions.flatMap { case (column, function) =>
-          Measure.of(function).map(m => m.of(rows.ours(m.argument)) -> column)
-        }
-        val source = new StoredSource(true, rows.theirs, keys, measures, rows.shared)
+        val stored = view.functions.map { case (column, function) => rows.ours(function) -> column }
+        val whole = stored.map { case (function, c) => rows.shared.key(function) -> c }.toMap
+        val source = new StoredSource(isGrouped = true, rows.theirs, keys, stored, rows.shared)
         def valueOf(measure: Measure) = {
           val inlined = measure.of(rows.theirs(measure.argument))
           if (isGlobal) source.stored(inlined) else RollUp.partial(inlined, source)
@@ -198,7 +196,7 @@ private[rewrite] final class NestedMatcher(matcher: Matcher) {
         val columns = covers.flatMap(_.columns).toMap
         val ours = Block.joinPredicates(view)
         val theirs = Block.joinPredicates(query).map(matcher.toView(_, columns))
-        Some(Cover(columns.filter(column => Terms.isNullWhenPadded(column._2)), Nil, Nil))
+        Some(Cover(Terms.nullWhenPadded(columns, view), Nil, Nil))
           .filter(_ => isExact(Cover(Map.empty, theirs, ours)))
       }
 

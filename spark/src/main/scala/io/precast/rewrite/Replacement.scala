@@ -64,7 +64,7 @@ private[rewrite] final class Compensation(
     shape.isGrouped,
     e => toView(leftover.block.inline(e)),
     translator,
-    shape.measures.map { case (measure, position) => measure -> stored(position) },
+    shape.functions.map { case (function, position) => function -> stored(position) },
     pairing.viewFacts)
 
   def apply(consumer: Consumer): Either[Miss, Replacement] = for {
@@ -126,8 +126,10 @@ private[rewrite] final class Compensation(
 
   private def translateJoin(input: Input): Either[Miss, Input] = Miss
     .traverse(input.on) { condition =>
-      val p = toView(condition.predicate)
+      val (p, own) = (toView(condition.predicate), input.plan.outputSet)
       translator(p)
+        // With a constant for its key, the join would become a nested loop.
+        .filter(e => e.references.size == p.references.size || !e.references.subsetOf(own))
         .map(e => condition.copy(predicate = e))
         .toRight(Miss.noFilterColumn(p, translator.obstacle(p)))
     }

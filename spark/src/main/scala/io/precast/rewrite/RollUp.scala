@@ -195,6 +195,17 @@ private[rewrite] object RollUp {
       case _ => None
     }
 
+  /** Whether a part could overflow, and fail, by multiplying a long with a count. */
+  def multipliesLongs(part: Expression): Boolean = part.exists {
+    case product: Multiply if product.dataType == LongType =>
+      val isWidened = product.left match {
+        case cast: Cast => widens(cast)
+        case other => other.foldable
+      }
+      !isWidened && AllowList.mayThrow(product)
+    case _ => false
+  }
+
   private def isZero(literal: Literal): Boolean =
     literal.dataType.isInstanceOf[NumericType] && literal == Literal.default(literal.dataType)
 

@@ -9,8 +9,8 @@ import org.apache.spark.sql.catalyst.plans.logical.{Filter, Join, LogicalPlan, P
  *
  * @param values
  *   the stored columns, by position, that hold an expression over the block's inputs
- * @param measures
- *   the stored columns, by position, that hold a measure over each group
+ * @param functions
+ *   the stored columns, by position, that hold an aggregate function of each group
  * @param isGlobal
  *   whether it is one group, which is stored even if it is empty
  * @param padded
@@ -20,7 +20,7 @@ import org.apache.spark.sql.catalyst.plans.logical.{Filter, Join, LogicalPlan, P
 private[rewrite] final case class Shape(
     block: Block,
     values: Seq[(Expression, Int)],
-    measures: Seq[(Measure, Int)],
+    functions: Seq[(Expression, Int)],
     isGrouped: Boolean,
     isGlobal: Boolean,
     padded: Seq[AttributeSet])
@@ -53,14 +53,11 @@ private[rewrite] object Shape {
       val values = top.values.collect {
         case (e, position) if isOverKeys(e) => Terms.substitute(e, keys) -> position
       }
-      val measures = top.values.flatMap {
-        case (column: Attribute, position) =>
-          functions.get(column.exprId).flatMap(Measure.of).map { measure =>
-            measure.of(block.inline(measure.argument)) -> position
-          }
-        case _ => None
+      val aggregated = top.values.collect {
+        case (column: Attribute, position) if functions.contains(column.exprId) =>
+          block.inline(functions(column.exprId)) -> position
       }
-      Shape(block, values, measures, isGrouped = true, grouping.keys.isEmpty, padded)
+      Shape(block, values, aggregated, isGrouped = true, grouping.keys.isEmpty, padded)
     }
 
   /** The plan, and then the plans that it becomes without the padded rows of some outer joins. */

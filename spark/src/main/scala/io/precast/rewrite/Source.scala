@@ -1,6 +1,7 @@
 package io.precast.rewrite
 
 import org.apache.spark.sql.catalyst.expressions.Expression
+import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression
 
 /** Rows that stand in for a block's rows, one for one or one for a group of them. */
 private[rewrite] trait Source {
@@ -27,7 +28,7 @@ private[rewrite] final class StoredSource(
     val isGrouped: Boolean,
     toView: Expression => Expression,
     translator: Translator,
-    measures: Seq[(Measure, Expression)],
+    functions: Seq[(Expression, Expression)],
     facts: Facts)
     extends Source {
 
@@ -35,7 +36,10 @@ private[rewrite] final class StoredSource(
     if (measure.kind == Measure.Tally && facts.isNotNull(measure.argument)) Measure.RowCount
     else measure.of(facts.key(measure.argument))
 
-  private lazy val byMeaning = measures.map { case (m, column) => identify(m) -> column }.toMap
+  private lazy val byMeaning = functions.flatMap {
+    case (call: AggregateExpression, column) => Measure.of(call).map(identify(_) -> column)
+    case _ => None
+  }.toMap
 
   def inline(e: Expression): Expression = toView(e)
 

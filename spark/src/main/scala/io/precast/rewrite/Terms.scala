@@ -61,8 +61,13 @@ private[rewrite] object Terms extends PredicateHelper {
     case _ => Nil
   })
 
-  /** Whether `e` is NULL on the rows that an outer join pads. */
-  def isNullWhenPadded(e: Expression): Boolean = strictParts(e).exists(_.isInstanceOf[Attribute])
+  /** Those columns that can be computed after an outer join that pads `side` with NULLs. */
+  def nullWhenPadded(columns: Columns, side: LogicalPlan): Columns = columns.filter { case (_, e) =>
+    strictParts(e).exists {
+      case a: Attribute => side.outputSet.contains(a)
+      case _ => false
+    }
+  }
 
   def isIntegral(dataType: DataType): Boolean = dataType match {
     case ByteType | ShortType | IntegerType | LongType => true

@@ -1,5 +1,7 @@
 package io.precast.rewrite
 
+import scala.util.Try
+
 import org.apache.spark.sql.catalyst.expressions._
 
 /**
@@ -57,6 +59,10 @@ private[rewrite] final class Translator(
       case _: BinaryComparison | _: In | _: IsNull | _: IsNotNull => true
       case _ => false
     }
-    Terms.traverse(e.children)(translate(_, grouped && !compares)).map(e.withNewChildren)
+    Terms
+      .traverse(e.children)(translate(_, grouped && !compares))
+      .map(e.withNewChildren)
+      // Spark would evaluate it while planning, and fail even if no row reaches it.
+      .filterNot(result => result.foldable && !e.foldable && Try(result.eval()).isFailure)
   }
 }
