@@ -351,3 +351,42 @@ SELECT id FROM sales WHERE qty > 3 ORDER BY id DESC
 SELECT id FROM sales WHERE qty > 3 AND rand(5) < 0.5
 -- wrong
 SELECT id FROM mv WHERE rand(5) < 0.5
+
+-- case: groups_on_the_padded_side
+-- expect: use
+-- view
+SELECT store_id, channel, count(*) AS n, count(qty) AS nq, sum(qty) AS s FROM sales GROUP BY store_id, channel
+-- query
+SELECT t.region, count(*), count(s.qty), avg(s.qty), sum(t.flagship_item) FROM stores t LEFT JOIN sales s ON s.store_id = t.store_id AND s.channel = 'web' GROUP BY t.region
+-- wrong
+SELECT t.region, sum(n), sum(nq), sum(s) / sum(nq), sum(t.flagship_item * n) FROM stores t LEFT JOIN mv ON mv.store_id = t.store_id AND mv.channel = 'web' GROUP BY t.region
+
+-- case: one_group_picked_by_the_filter
+-- expect: use
+-- view
+SELECT store_id, count(DISTINCT cust_id) AS n, stddev(qty) AS sd FROM sales GROUP BY store_id
+-- query
+SELECT count(DISTINCT cust_id), stddev(qty) FROM sales WHERE store_id = 3 UNION ALL SELECT count(DISTINCT cust_id), stddev(qty) FROM sales WHERE store_id = 99
+
+-- case: groups_beneath_the_window_of_a_view
+-- expect: use
+-- view
+SELECT store_id, day, sum(qty) AS s, rank() OVER (PARTITION BY store_id ORDER BY sum(qty)) AS r FROM sales GROUP BY store_id, day
+-- query
+SELECT day, sum(qty) FROM sales GROUP BY day
+
+-- case: view_keeps_only_the_top_ranks
+-- expect: safe
+-- view
+SELECT * FROM (SELECT store_id, day, sum(qty) AS s, rank() OVER (PARTITION BY store_id ORDER BY sum(qty)) AS r FROM sales GROUP BY store_id, day) WHERE r < 3
+-- query
+SELECT day, sum(qty) FROM sales GROUP BY day
+-- wrong
+SELECT day, sum(s) FROM mv GROUP BY day
+
+-- case: distinct_in_a_subquery_changes_nothing
+-- expect: use
+-- view
+SELECT s.id FROM sales s LEFT SEMI JOIN returns r ON s.id = r.sale_id
+-- query
+SELECT id FROM sales WHERE id IN (SELECT DISTINCT sale_id FROM returns)

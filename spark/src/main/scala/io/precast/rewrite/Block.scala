@@ -62,7 +62,9 @@ private[rewrite] final case class Input(
     case _ => plan.output
   }
 
-  lazy val block: Block = Block.of(plan)
+  /** The block of `plan`. A join that only asks whether a row exists sees through DISTINCT. */
+  lazy val block: Block =
+    Block.of(if (isInner || kind == LeftOuter) plan else Input.withoutDistinct(plan))
 
   lazy val childBlocks: Seq[Block] = plan.children.map(Block.of(_))
 
@@ -71,6 +73,14 @@ private[rewrite] final case class Input(
 
 private[rewrite] object Input {
   def of(plan: LogicalPlan): Input = Input(plan, plan, Inner, Nil, None)
+
+  private def withoutDistinct(plan: LogicalPlan): LogicalPlan = (plan, Grouping.of(plan)) match {
+    case (_, Some(Grouping(keys, functions, child)))
+        if keys.nonEmpty && functions.isEmpty && !keys.exists(k => Terms.isInexact(k._1.dataType)) =>
+      Project(keys.map { case (key, e) => Terms.named(e, key) }, withoutDistinct(child))
+    case (project: Project, _) => project.mapChildren(withoutDistinct)
+    case _ => plan
+  }
 }
 
 /**

@@ -26,14 +26,14 @@ private[rewrite] final class BlockRewriter(
     val attempts = views
       .filter(view => view.tables.exists(read) && tables.unexplained(view.tables, read).isEmpty)
       .flatMap(view => view.definition.toOption.map(new Attempt(view, _, plan, block, consumer)))
-    def acrossUnion = consumer match {
+    def fromParts = consumer match {
       case _: Consumer.Rows => None
       case _ => preAggregation(plan, block, consumer).map(Answer(_, isGrouped = true))
     }
     if (attempts.isEmpty) None
     else {
       cheapest(attempts, new Cost(plan, consumer))
-        .orElse(acrossUnion)
+        .orElse(fromParts)
         .orElse(Terms.firstOf(attempts)(withBaseRows(_, plan, consumer)))
     }
   }

@@ -13,6 +13,9 @@ private[rewrite] sealed trait Consumer {
   /** The expressions over the block's output that it evaluates. */
   def reads: Seq[Expression]
 
+  /** Those that it aggregates. */
+  def arguments: Seq[Expression]
+
   def from(source: Source): Either[Miss, Consumer.Top]
 }
 
@@ -27,6 +30,8 @@ private[rewrite] object Consumer {
 
     def reads: Seq[Expression] = output
 
+    def arguments: Seq[Expression] = Nil
+
     def from(source: Source): Either[Miss, Top] =
       values(output, source, source.value).map(projection(_, output))
   }
@@ -35,6 +40,10 @@ private[rewrite] object Consumer {
     def takesGroups: Boolean = true
 
     def reads: Seq[Expression] = (grouping.keys ++ grouping.functions).map(_._2)
+
+    def arguments: Seq[Expression] = grouping.functions.collect {
+      case (_, call) if call.aggregateFunction.children.size == 1 => Measure.argument(call)
+    }
 
     def from(source: Source): Either[Miss, Top] = for {
       keys <- values(grouping.keys.map(_._2), source, source.key)
@@ -63,7 +72,9 @@ private[rewrite] object Consumer {
       extends Consumer {
     def takesGroups: Boolean = true
 
-    def reads: Seq[Expression] = keys ++ measures.map(_.argument)
+    def reads: Seq[Expression] = keys ++ arguments
+
+    def arguments: Seq[Expression] = measures.map(_.argument)
 
     def from(source: Source): Either[Miss, Top] = for {
       keyValues <- values(keys, source, source.value)

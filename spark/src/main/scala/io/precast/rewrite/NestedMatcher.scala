@@ -128,7 +128,7 @@ private[rewrite] final class NestedMatcher(matcher: Matcher) {
       rows.lift(if (isGlobal) _ => None else keys(_), view.keys.map(_._2)).map { cover =>
         val stored = view.functions.map { case (column, function) => rows.ours(function) -> column }
         val whole = stored.map { case (function, c) => rows.shared.key(function) -> c }.toMap
-        val source = new StoredSource(isGrouped = true, rows.theirs, keys, stored, rows.shared)
+        val source = new StoredSource(isGrouped = true, rows.theirs, keys, stored, rows.shared, isOneGroup = false)
         def valueOf(measure: Measure) = {
           val inlined = measure.of(rows.theirs(measure.argument))
           if (isGlobal) source.stored(inlined) else RollUp.partial(inlined, source)

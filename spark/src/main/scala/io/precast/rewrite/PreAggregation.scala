@@ -3,11 +3,14 @@ package io.precast.rewrite
 import scala.collection.mutable
 
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression
+import org.apache.spark.sql.catalyst.plans.{Inner, LeftOuter}
 import org.apache.spark.sql.catalyst.plans.logical.{Aggregate, Expand, LogicalPlan, Union}
 import org.apache.spark.sql.types.DecimalType
 
 /**
- * Lets grouped views serve an aggregate across a UNION ALL or grouping sets.
+ * Lets grouped views serve an aggregate across a UNION ALL, grouping sets or the padded side of an
+ * outer join.
  *
  * It treats that input as if it were a view grouped by whichever of its columns the block needs,
  * with whichever measures the aggregate asks for. Then it has each branch supply those.
@@ -19,11 +22,13 @@ private[rewrite] final class PreAggregation(
     rewrite: (LogicalPlan, Consumer) => Option[PreAggregation.Answer]) {
 
   def apply(plan: LogicalPlan, block: Block, consumer: Consumer): Option[LogicalPlan] =
-    Terms.firstOf(block.inner) { input =>
-      input.plan match {
-        case union: Union => across(plan, input, union.output, consumer)(branches(union, _))
-        case expand: Expand if expand.expressions.forall(AllowList.isKnown) =>
-          across(plan, input, unchangedBy(expand), consumer)(groupingSets(expand, _))
+    Terms.firstOf(block.inputs) { input =>
+      def over(summable: Seq[Attribute]) = across(plan, input, summable, consumer) _
+      (input.kind, input.plan) match {
+        case (Inner, union: Union) => over(union.output)(branches(union, _))
+        case (Inner, expand: Expand) if expand.expressions.forall(AllowList.isKnown) =>
+          over(unchangedBy(expand))(groupingSets(expand, _))
+        case (LeftOuter, side) => over(side.output)(rewrite(side, _).map(_.plan))
         case _ => None
       }
     }
@@ -31,25 +36,38 @@ private[rewrite] final class PreAggregation(
   private def across(plan: LogicalPlan, input: Input, summable: Seq[Attribute], consumer: Consumer)(
       supply: Consumer.Parts => Option[LogicalPlan]): Option[LogicalPlan] =
     Leftover.of(plan, Seq(input)).flatMap { leftover =>
-      val block = leftover.block
-      val seesAllRows = leftover.rest.isEmpty && block.conditions.isEmpty
-      val source = new WishedSource(block, AttributeSet(summable), seesAllRows)
-      consumer.from(source).toOption.flatMap { top =>
-        val expressions = top.reads ++ block.predicates ++ leftover.rest.flatMap(_.predicates)
-        val read = AttributeSet(expressions.flatMap(_.references))
-        val keys = input.plan.output.filter(read.contains).distinct
-        val (measures, columns) = source.wishes.filter(wish => read.contains(wish._2)).unzip
-        for {
-          order <- JoinOrder.of(keys, leftover.removed, leftover.rest, block.conditions).toOption
-          rows <- supply(Consumer.Parts(keys, measures, keys ++ columns))
-        } yield top.build(order.build(rows))
+      val (block, target) = (leftover.block, leftover.removed.head)
+      def joined(rows: LogicalPlan): Option[LogicalPlan] = {
+        val inputs = block.inputs.map(i => if (i eq target) i.copy(plan = rows) else i)
+        val first = inputs.find(i => i.isInner && (!target.isInner || (i.node eq target.node)))
+        first.flatMap { start =>
+          val rest = inputs.filter(_ ne start)
+          val order = JoinOrder.of(start.plan.output, Seq(start), rest, block.conditions)
+          order.toOption.map(_.build(start.plan))
+        }
       }
+      val source = new WishedSource(block, target, AttributeSet(summable), consumer)
+      for {
+        top <- consumer.from(source).toOption
+        if joined(target.plan).isDefined
+        expressions = top.reads ++ block.predicates ++ block.inputs.flatMap(_.predicates)
+        read = AttributeSet(expressions.flatMap(_.references))
+        keys = target.plan.output.filter(read.contains).distinct
+        (measures, columns) = source.wishes.filter(wish => read.contains(wish._2)).unzip
+        rows <- supply(Consumer.Parts(keys, measures, keys ++ columns))
+        all <- joined(rows)
+      } yield top.build(all)
     }
 
-  /** Offers any expression, and any measure over the summable columns alone. */
-  private final class WishedSource(block: Block, summable: AttributeSet, seesAllRows: Boolean)
+  /** Offers any expression, and any measure over the summable columns of `input` alone. */
+  private final class WishedSource(block: Block, input: Input, summable: AttributeSet, consumer: Consumer)
       extends Source {
     private val columns = mutable.LinkedHashMap.empty[Measure, Attribute]
+
+    /** The arguments that the query itself evaluates on every row of `input`. */
+    private val unguarded =
+      if (block.inputs.size > 1 || block.conditions.nonEmpty) Nil
+      else consumer.arguments.map(block.inline)
 
     def wishes: Seq[(Measure, Attribute)] = columns.toList
 
@@ -59,12 +77,18 @@ private[rewrite] final class PreAggregation(
 
     def value(e: Expression): Option[Expression] = Some(e)
 
+    def finished(call: AggregateExpression): Option[Expression] = None
+
     def stored(measure: Measure): Option[Expression] = {
       val argument = measure.argument
       val isOwn = argument.references.nonEmpty && argument.references.subsetOf(summable) &&
-        (seesAllRows || !AllowList.mayThrow(argument))
+        (unguarded.contains(argument) || !AllowList.mayThrow(argument)) &&
+        (input.isInner || Terms.isNullWhenPadded(argument, input.plan))
+      def column = columns.getOrElseUpdate(measure, AttributeReference("part", measure.dataType)())
       if (!isOwn && measure != Measure.RowCount) None
-      else Some(columns.getOrElseUpdate(measure, AttributeReference("part", measure.dataType)()))
+      else if (input.isInner || measure.kind != Measure.Tally) Some(column)
+      // A padded row is one row, and holds no value.
+      else Some(Coalesce(Seq(column, Literal(if (isOwn) 0L else 1L))))
     }
   }
 

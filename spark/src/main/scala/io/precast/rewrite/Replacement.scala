@@ -65,7 +65,8 @@ private[rewrite] final class Compensation(
     e => toView(leftover.block.inline(e)),
     translator,
     shape.functions.map { case (function, position) => function -> stored(position) },
-    pairing.viewFacts)
+    pairing.viewFacts,
+    isOneGroup = leftover.rest.isEmpty && shape.keys.exists(_.forall(pairing.queryFacts.isFixed)))
 
   def apply(consumer: Consumer): Either[Miss, Replacement] = for {
     guards <- rowGuards
@@ -98,7 +99,7 @@ private[rewrite] final class Compensation(
         .toRight(Miss.paddedRows)
     }
     nonEmpty <-
-      if (!shape.isGlobal) Right(Nil)
+      if (!shape.keys.contains(Nil)) Right(Nil)
       else {
         val count = source.stored(Measure.RowCount).toRight(Miss.noRowCount)
         count.map(n => Seq(GreaterThan(n, Literal(0L))))

@@ -85,9 +85,12 @@ private[rewrite] object RollUp {
 
   /** `call` over groups of the source's rows. */
   def merge(call: AggregateExpression, source: Source): Option[Expression] =
-    fromMeasures(call, m => partial(m, source).map(m.merged)).orElse {
-      if (ignoresDuplicates(call)) withArguments(call, source.value) else None
-    }
+    fromMeasures(call, m => partial(m, source).map(m.merged))
+      .orElse(if (ignoresDuplicates(call)) withArguments(call, source.value) else None)
+      .orElse(source.finished(call).map { column =>
+        val only = Max(column).toAggregateExpression()
+        call.aggregateFunction.defaultResult.fold[Expression](only)(d => Coalesce(Seq(only, d)))
+      })
 
   def withArguments(
       call: AggregateExpression,

@@ -2,17 +2,17 @@ package io.precast.rewrite
 
 import org.apache.spark.sql.catalyst.expressions.{Attribute, AttributeSet, Expression}
 import org.apache.spark.sql.catalyst.plans._
-import org.apache.spark.sql.catalyst.plans.logical.{Filter, Join, LogicalPlan, Project}
+import org.apache.spark.sql.catalyst.plans.logical.{Filter, Join, LogicalPlan, Project, Window}
 
 /**
  * One way to read a view: as the rows of a block, or as groups of them.
  *
  * @param values
  *   the stored columns, by position, that hold an expression over the block's inputs
+ * @param keys
+ *   what the rows are grouped by, stored or not. With no keys, the one group is stored even if empty
  * @param functions
  *   the stored columns, by position, that hold an aggregate function of each group
- * @param isGlobal
- *   whether it is one group, which is stored even if it is empty
  * @param padded
  *   for each outer join that is read as a stricter join, the columns that are NULL on the rows that
  *   must be left out
@@ -20,10 +20,12 @@ import org.apache.spark.sql.catalyst.plans.logical.{Filter, Join, LogicalPlan, P
 private[rewrite] final case class Shape(
     block: Block,
     values: Seq[(Expression, Int)],
+    keys: Option[Seq[Expression]],
     functions: Seq[(Expression, Int)],
-    isGrouped: Boolean,
-    isGlobal: Boolean,
-    padded: Seq[AttributeSet])
+    padded: Seq[AttributeSet]) {
+
+  def isGrouped: Boolean = keys.isDefined
+}
 
 private[rewrite] object Shape {
   private val MaxVariants = 16
@@ -31,15 +33,23 @@ private[rewrite] object Shape {
   def all(plan: LogicalPlan): Seq[Shape] = {
     val rows = stricter(plan).map { case (variant, padded) =>
       val block = Block.of(variant)
-      val values = plan.output.map(block.inline).zipWithIndex
-      Shape(block, values, Nil, isGrouped = false, isGlobal = false, padded)
+      Shape(block, plan.output.map(block.inline).zipWithIndex, None, Nil, padded)
     }
     val top = rows.head
     val groups = top.block.inputs match {
       case Seq(only) if top.block.conditions.isEmpty => only.grouping.toSeq.flatMap(grouped(_, top))
       case _ => Nil
     }
-    rows ++ groups
+    rows ++ groups ++ withoutLastWindow(plan).toSeq.flatMap(all)
+  }
+
+  /** A window only adds columns, so the view also holds the rows beneath it. */
+  private def withoutLastWindow(plan: LogicalPlan): Option[LogicalPlan] = plan match {
+    case window: Window =>
+      val unknown = window.windowExpressions.map(column => Terms.named(column.toAttribute.newInstance(), column.toAttribute))
+      Some(Project(window.child.output ++ unknown, window.child))
+    case project: Project => withoutLastWindow(project.child).map(Project(project.projectList, _))
+    case _ => None
   }
 
   private def grouped(grouping: Grouping, top: Shape): Seq[Shape] =
@@ -57,7 +67,7 @@ private[rewrite] object Shape {
         case (column: Attribute, position) if functions.contains(column.exprId) =>
           block.inline(functions(column.exprId)) -> position
       }
-      Shape(block, values, aggregated, isGrouped = true, grouping.keys.isEmpty, padded)
+      Shape(block, values, Some(keys.values.toList), aggregated, padded)
     }
 
   /** The plan, and then the plans that it becomes without the padded rows of some outer joins. */

@@ -19,6 +19,9 @@ private[rewrite] trait Source {
   /** The column that holds exactly this measure. */
   def stored(measure: Measure): Option[Expression]
 
+  /** The column that holds this function's final value, if at most one row is left. */
+  def finished(call: AggregateExpression): Option[Expression]
+
   /** The part of `e` that has no value, for messages. */
   def obstacle(e: Expression): Expression = e
 }
@@ -29,7 +32,8 @@ private[rewrite] final class StoredSource(
     toView: Expression => Expression,
     translator: Translator,
     functions: Seq[(Expression, Expression)],
-    facts: Facts)
+    facts: Facts,
+    isOneGroup: Boolean)
     extends Source {
 
   private def identify(measure: Measure): Measure =
@@ -48,6 +52,10 @@ private[rewrite] final class StoredSource(
   override def key(e: Expression): Option[Expression] = translator.key(e)
 
   def stored(measure: Measure): Option[Expression] = byMeaning.get(identify(measure))
+
+  def finished(call: AggregateExpression): Option[Expression] = functions.collectFirst {
+    case (function, column) if isOneGroup && facts.key(function) == facts.key(call) => column
+  }
 
   override def obstacle(e: Expression): Expression = translator.obstacle(e)
 }

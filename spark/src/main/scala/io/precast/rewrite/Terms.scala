@@ -61,13 +61,15 @@ private[rewrite] object Terms extends PredicateHelper {
     case _ => Nil
   })
 
-  /** Those columns that can be computed after an outer join that pads `side` with NULLs. */
-  def nullWhenPadded(columns: Columns, side: LogicalPlan): Columns = columns.filter { case (_, e) =>
-    strictParts(e).exists {
-      case a: Attribute => side.outputSet.contains(a)
-      case _ => false
-    }
+  /** Whether `e` is NULL on the rows where an outer join pads `side`. */
+  def isNullWhenPadded(e: Expression, side: LogicalPlan): Boolean = strictParts(e).exists {
+    case a: Attribute => side.outputSet.contains(a)
+    case _ => false
   }
+
+  /** Those columns that can be computed after such a join just as well as before it. */
+  def nullWhenPadded(columns: Columns, side: LogicalPlan): Columns =
+    columns.filter { case (_, e) => isNullWhenPadded(e, side) }
 
   def isIntegral(dataType: DataType): Boolean = dataType match {
     case ByteType | ShortType | IntegerType | LongType => true

@@ -43,10 +43,12 @@ private[rewrite] final class TimeBuckets(columns: Seq[(Expression, Expression)],
 
 private object TimeBuckets {
 
+  private val upToDays = Seq("SECOND", "MINUTE", "HOUR", "DAY")
+
   /** For each unit, the units whose buckets it never straddles. */
   private val nesting: Map[String, Set[String]] = {
-    val chain = Seq("HOUR", "DAY", "MONTH", "QUARTER", "YEAR")
-    val weeks = Map("HOUR" -> Set("WEEK"), "DAY" -> Set("WEEK")).withDefaultValue(Set.empty[String])
+    val chain = upToDays ++ Seq("MONTH", "QUARTER", "YEAR")
+    def weeks(unit: String) = if (upToDays.contains(unit)) Set("WEEK") else Set.empty[String]
     chain.map(unit => unit -> (chain.dropWhile(_ != unit).toSet ++ weeks(unit))).toMap +
       ("WEEK" -> Set("WEEK"))
   }
@@ -84,7 +86,7 @@ private object TimeBuckets {
       case TruncTimestamp(format, timestamp, zone) =>
         unitOf(format).map(Truncation(timestamp, _, zone, Some(e)))
       case TruncDate(date, format) =>
-        unitOf(format).filterNot(Set("HOUR", "DAY")).map(ofDate(date, _, Some(e)))
+        unitOf(format).filterNot(upToDays.contains).map(ofDate(date, _, Some(e)))
       case cast: Cast if cast.child.dataType == TimestampType && cast.dataType == DateType =>
         Some(ofDate(cast, "DAY", Some(e)))
       case Year(date) => Some(ofDate(date, "YEAR", None))

@@ -26,10 +26,17 @@ class DifferentialSuite extends RewriteFixture {
   }
 
   override protected def beforeAll(): Unit = {
+    // Many of the random queries fail under ANSI mode, with or without a view.
+    spark.sparkContext.setLogLevel("OFF")
     spark.experimental.extraStrategies = Seq(ScanInOnePartition)
     spark.conf.set("spark.sql.autoBroadcastJoinThreshold", "-1")
     spark.conf.set("spark.sql.defaultSizeInBytes", "2")
     spark.conf.set("spark.sql.maxSinglePartitionBytes", Long.MaxValue.toString)
+  }
+
+  override protected def afterAll(): Unit = {
+    spark.sparkContext.setLogLevel("ERROR")
+    super.afterAll()
   }
 
   private def inMemory(rows: Seq[Row], schema: StructType): DataFrame = spark.createDataFrame(

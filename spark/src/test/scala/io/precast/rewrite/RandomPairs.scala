@@ -162,10 +162,16 @@ final class RandomPairs(dice: Dice) {
           by.map(c => s" GROUP BY $c${dice.oneOf("", "", " WITH ROLLUP")}").mkString
       case 6 => s"SELECT store, (${grouped(Nil, measures.take(1), from, where)}) FROM stores"
       case 7 => s"SELECT DISTINCT * FROM (${select(dice.some(usable, 1, 2).map(_.sql), from, where)})"
-      case 8 =>
-        val join = dice.oneOf("LEFT", "FULL", "INNER")
-        s"SELECT o.region, count(*), count(c0), max(c0) FROM stores o $join JOIN ($keyOnly) " +
-          "ON c0 = o.store GROUP BY o.region"
+      case 8 | 9 =>
+        val x = dice.pick(numbers).sql
+        val name = if (x.contains("weight")) "weight" else "x"
+        val above = columnsOf("t").map(c => c.copy(sql = "o" + c.sql.tail))
+        val result = Seq.fill(2)(measure(above, Seq(Column(s"u.$name", "int", Nil))))
+        s"SELECT o.region, ${result.mkString(", ")} FROM stores o ${dice.oneOf("LEFT", "LEFT", "FULL")} " +
+          s"JOIN (${select(Seq(key, x), from, where)}) u(k, $name) ON u.k = o.store GROUP BY o.region"
+      case 10 =>
+        val pinned = usable.take(4).map(c => s"${c.sql} = ${dice.pick(c.literals)}")
+        grouped(Nil, measures, from, where ++ pinned.filter(_ => dice.chance(90)))
       case _ => grouped(keys, measures, from, where)
     }
   }
