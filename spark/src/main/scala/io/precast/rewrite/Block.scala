@@ -68,14 +68,14 @@ private[rewrite] final case class Input(
 
   lazy val childBlocks: Seq[Block] = plan.children.map(Block.of(_))
 
-  lazy val grouping: Option[Grouping] = Grouping.of(plan)
+  lazy val grouping: Option[GroupBy] = GroupBy.of(plan)
 }
 
 private[rewrite] object Input {
   def of(plan: LogicalPlan): Input = Input(plan, plan, Inner, Nil, None)
 
-  private def withoutDistinct(plan: LogicalPlan): LogicalPlan = (plan, Grouping.of(plan)) match {
-    case (_, Some(Grouping(keys, functions, child)))
+  private def withoutDistinct(plan: LogicalPlan): LogicalPlan = (plan, GroupBy.of(plan)) match {
+    case (_, Some(GroupBy(keys, functions, child)))
         if keys.nonEmpty && functions.isEmpty && !keys.exists(k => Terms.isInexact(k._1.dataType)) =>
       Project(keys.map { case (key, e) => Terms.named(e, key) }, withoutDistinct(child))
     case (project: Project, _) => project.mapChildren(withoutDistinct)

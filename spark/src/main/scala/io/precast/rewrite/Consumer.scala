@@ -36,7 +36,7 @@ private[rewrite] object Consumer {
       values(output, source, source.value).map(projection(_, output))
   }
 
-  final case class Groups(grouping: Grouping) extends Consumer {
+  final case class Groups(grouping: GroupBy) extends Consumer {
     def takesGroups: Boolean = true
 
     def reads: Seq[Expression] = (grouping.keys ++ grouping.functions).map(_._2)

@@ -119,7 +119,7 @@ private[rewrite] final class NestedMatcher(matcher: Matcher) {
     }
   }
 
-  private def groupings(view: Grouping, query: Grouping, rows: Aligned): Option[Cover] = {
+  private def groupings(view: GroupBy, query: GroupBy, rows: Aligned): Option[Cover] = {
     val keys = rows.translator(view.keys.map(_.swap), grouped = true)
     // Without keys there is a row even for no input, so nothing can be lifted or derived from keys.
     val isGlobal = view.keys.isEmpty

@@ -10,7 +10,7 @@ import org.apache.spark.sql.types.{DecimalType, DoubleType}
 
 /**
  * The form in which queries and views are compared. IN and EXISTS are joins, decimal sums and
- * averages are as they were written, and each aggregate is a [[Grouping]].
+ * averages are as they were written, and each aggregate is a [[GroupBy]].
  */
 private[rewrite] object NormalForm {
 
@@ -27,7 +27,7 @@ private[rewrite] object NormalForm {
       }
   }
 
-  /** Turns an aggregate into a projection of a [[Grouping]], if it is understood. */
+  /** Turns an aggregate into a projection of a [[GroupBy]], if it is understood. */
   def split(aggregate: Aggregate): LogicalPlan =
     if (!aggregate.expressions.forall(AllowList.isKnown)) aggregate
     else {
@@ -107,19 +107,19 @@ private[rewrite] object NormalForm {
 }
 
 /** An aggregate whose output is its keys and then its functions, with nothing computed on top. */
-private[rewrite] final case class Grouping(
+private[rewrite] final case class GroupBy(
     keys: Seq[(Attribute, Expression)],
     functions: Seq[(Attribute, AggregateExpression)],
     child: LogicalPlan)
 
-private[rewrite] object Grouping {
-  def of(plan: LogicalPlan): Option[Grouping] = plan match {
+private[rewrite] object GroupBy {
+  def of(plan: LogicalPlan): Option[GroupBy] = plan match {
     case aggregate: Aggregate if aggregate.expressions.forall(AllowList.isKnown) =>
       val columns = aggregate.aggregateExpressions.map(c => c.toAttribute -> Terms.unalias(c))
       val (keys, rest) = columns.splitAt(aggregate.groupingExpressions.size)
       val functions = rest.collect { case (column, f: AggregateExpression) => column -> f }
       if (keys.map(_._2) != aggregate.groupingExpressions || functions.size < rest.size) None
-      else Some(Grouping(keys, functions, aggregate.child))
+      else Some(GroupBy(keys, functions, aggregate.child))
     case _ => None
   }
 }

@@ -52,7 +52,7 @@ private[rewrite] object Shape {
     case _ => None
   }
 
-  private def grouped(grouping: Grouping, top: Shape): Seq[Shape] =
+  private def grouped(grouping: GroupBy, top: Shape): Seq[Shape] =
     stricter(grouping.child).map { case (variant, padded) =>
       val block = Block.of(variant)
       val keys = grouping.keys.map { case (key, e) => key.exprId -> block.inline(e) }.toMap

@@ -41,6 +41,7 @@ abstract class RewriteFixture extends AnyFunSuite with BeforeAndAfterAll {
     .config("spark.sql.codegen.wholeStage", "false")
     .config("spark.sql.codegen.factoryMode", "NO_CODEGEN")
     .config("spark.sql.planChangeValidation", "true")
+    .config("spark.sql.artifact.isolation.enabled", "false")
     .getOrCreate()
 
   override protected def afterAll(): Unit = {
