@@ -2,13 +2,15 @@
 
 SPARK_LINES := 3.5 4.1
 SPARK_MVN = cd spark && mvn -B -q
+SPARK_JARS := $(SPARK_LINES:%=spark-jar-%)
+SPARK_SUITES := $(SPARK_LINES:%=spark-test-%)
+SPARK_JAR_TESTS := $(SPARK_LINES:%=spark-jar-test-%)
 
-.PHONY: spark-jars spark-lint spark-format spark-test
-.PHONY: $(SPARK_LINES:%=spark-jar-%) $(SPARK_LINES:%=spark-test-%)
+.PHONY: spark-jars spark-lint spark-format spark-test $(SPARK_JARS) $(SPARK_SUITES) $(SPARK_JAR_TESTS)
 
-spark-jars: $(SPARK_LINES:%=spark-jar-%)
+spark-jars: $(SPARK_JARS)
 
-$(SPARK_LINES:%=spark-jar-%): spark-jar-%:
+$(SPARK_JARS): spark-jar-%:
 	$(SPARK_MVN) -Pspark-$* -Dmaven.test.skip -DskipTests package
 	mkdir -p dist
 	cp spark/target/spark-$*/precast-spark-$*.jar dist/
@@ -22,8 +24,12 @@ spark-lint:
 spark-format:
 	$(SPARK_MVN) spotless:apply
 
-spark-test: $(SPARK_LINES:%=spark-test-%)
+spark-test: $(SPARK_SUITES) $(SPARK_JAR_TESTS)
 
-# SUITES=SyncSuite runs only the suites whose names end in that.
-$(SPARK_LINES:%=spark-test-%): spark-test-%:
-	$(SPARK_MVN) -Pspark-$* $(if $(SUITES),-Dsuffixes='.*$(SUITES)') test
+# SUITES=io.precast.build.SyncSuite,... runs only those.
+$(SPARK_SUITES): spark-test-%:
+	$(SPARK_MVN) -Pspark-$* $(if $(SUITES),-Dsuites=$(SUITES)) test
+
+# Each line's test also tries the other line's jar.
+$(SPARK_JAR_TESTS): spark-jar-test-%: spark-jars
+	"$$(scripts/pyspark-env $*)" -m pytest -q -rs spark/src/test/python

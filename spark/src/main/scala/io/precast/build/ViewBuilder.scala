@@ -8,7 +8,8 @@ import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.precast.{Internals, Sessions}
 
-import io.precast.{PrecastException, Problem}
+import io.precast.{PrecastException, Problem, Settings}
+import io.precast.planning.ViewRegistry
 import io.precast.store.{SourceRecord, State, ViewData, ViewRecord}
 
 /** Writes a view's rows into a new folder. Publishing the result is the caller's step. */
@@ -44,9 +45,9 @@ private[precast] final class ViewBuilder(caller: SparkSession, folders: DataFold
     val conf = spark.sessionState.newHadoopConf()
     val definition = Definition.analyze(spark, wanted.sql, trusted = !wanted.managed).pinned
     if (wanted.managed) {
-      definition.forMatching.left.foreach { reason =>
-        throw new PrecastException(s"No query could be rewritten to use it: $reason")
-      }
+      definition.forMatching.fold(
+        reason => throw new PrecastException(s"No query could be rewritten to use it: $reason"),
+        ViewRegistry.of(new Settings(spark).store).remember(folder.toString, _))
     }
     val plan = new BuildPlan(definition.plan, wanted)
     val view = wanted.copy(partitionBy = plan.partitionBy)

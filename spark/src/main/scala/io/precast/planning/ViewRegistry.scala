@@ -6,6 +6,7 @@ import java.util.concurrent.atomic.AtomicReference
 import org.apache.spark.sql.SparkSession
 
 import io.precast.{Problem, Settings}
+import io.precast.rewrite.ViewDefinition
 import io.precast.store.Store
 
 /**
@@ -16,6 +17,8 @@ private[precast] final class ViewRegistry private (uri: String) {
   import ViewRegistry._
 
   private val state = new AtomicReference(new Look(NoViews, None, None))
+
+  private val justBuilt = new ConcurrentHashMap[String, ViewDefinition]
 
   /** The views, or why the store could not be read. */
   private[planning] def current(spark: SparkSession, deadline: Deadline): Either[String, ViewIndex] = {
@@ -32,6 +35,10 @@ private[precast] final class ViewRegistry private (uri: String) {
   /** Makes the next query look at the store, and voids any look that began before now. */
   def invalidate(): Unit = state.updateAndGet(last => new Look(last.index, None, None))
 
+  /** Spares the first query the analysis that a build of this driver has done already. */
+  def remember(location: String, definition: ViewDefinition): Unit =
+    justBuilt.put(location, definition)
+
   /** Keeps its own outcome, so that a read which outlasts its query still serves later ones. */
   private def look(spark: SparkSession, last: Look, what: String): Look = {
     val (index, failure) =
@@ -44,6 +51,12 @@ private[precast] final class ViewRegistry private (uri: String) {
     next
   }
 
+  private def newMemo(location: String): Memo = {
+    val memo = new Memo
+    memo.definition = Option(justBuilt.get(location)).map(Right(_))
+    memo
+  }
+
   private def load(store: Store, known: ViewIndex): ViewIndex =
     if (known.link.isDefined && store.builds.head() == known.link) {
       known
@@ -53,7 +66,8 @@ private[precast] final class ViewRegistry private (uri: String) {
         val views = for {
           record <- builds.views.toVector
           data <- record.data
-        } yield new KnownView(record, data, memos.getOrElse(data.location, new Memo))
+        } yield new KnownView(record, data, memos.getOrElse(data.location, newMemo(data.location)))
+        justBuilt.clear()
         new ViewIndex(Some(link), views)
       }
     }

@@ -25,7 +25,9 @@ private[precast] object ColumnUses extends PredicateHelper {
     val read = idsIn(expressionsAbove(nodes) ++ passedOn.flatMap(_.output))
     val filtered = idsIn(nodes.flatMap {
       case filter: Filter if filter.child.children.isEmpty =>
-        splitConjunctivePredicates(filter.condition).filterNot(_.isInstanceOf[IsNotNull])
+        // A condition on several columns may follow from one on only some of them.
+        splitConjunctivePredicates(filter.condition)
+          .filter(conjunct => conjunct.references.size == 1 && !conjunct.isInstanceOf[IsNotNull])
       case _ => Nil
     })
     scans(nodes).groupBy(_._1.id).map { case (table, leaves) =>

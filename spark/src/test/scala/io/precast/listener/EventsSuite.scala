@@ -126,7 +126,8 @@ class EventsSuite extends ViewSuite {
     val written = eventsOf(spark.sql(s"CREATE TABLE copy USING parquet AS $ByChannel"))
     assert(written.count(_.hasNonNull("plan")) == 1)
     assert(written.map(_.get("root_execution_id")).distinct.size == 1)
-    assert(eventsOf(run(s"INSERT INTO copy $ByChannel")).flatMap(nodesOf(_, "aggregate")).size == 1)
+    val inserted = eventsOf(run(s"INSERT INTO copy $ByChannel")).filter(_.hasNonNull("plan"))
+    assert(inserted.map(_.get("sql").asText) == Seq(s"INSERT INTO copy $ByChannel"))
 
     publish(Seq(wanted("mv_a", ByChannel)), "sketches" -> Seq(wanted("sk", "SELECT id FROM sales")))
     val synced = eventsOf(sync())
