@@ -240,7 +240,7 @@
           <scala>
             <includes><include>src/**/*.scala</include></includes>
             <scalafmt>
-              <version>3.8.3</version>
+              <version>3.8.1</version>
               <file>${project.basedir}/.scalafmt.conf</file>
             </scalafmt>
           </scala>

@@ -5,10 +5,16 @@ use std::sync::Barrier;
 
 use precast_storage::{Appended, Chain, Location, find};
 
-/// Runs `test` in an empty folder on disk and on HDFS.
+/// Set only in the second process that `the_same_holds_on_s3` starts.
+const BUCKET: &str = "PRECAST_TEST_BUCKET";
+
+/// Runs `test` in an empty folder on disk and on HDFS, or else on S3.
 fn on_each_store(test: impl Fn(&str)) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().canonicalize().unwrap().join("a store");
+    if let Ok(bucket) = std::env::var(BUCKET) {
+        return test(&format!("s3://{bucket}{}", path.display()));
+    }
     test(path.to_str().unwrap());
     match std::env::var("PRECAST_TEST_HDFS") {
         Ok(hdfs) => test(&format!("{hdfs}{}", path.display())),
@@ -18,6 +24,37 @@ fn on_each_store(test: impl Fn(&str)) {
 
 fn chain(uri: &str) -> Chain {
     Chain::new(Location::parse(uri).unwrap(), ".json")
+}
+
+/// The S3 client reads its settings from the environment, which only a new process can be given.
+#[test]
+fn the_same_holds_on_s3() {
+    let Ok(endpoint) = std::env::var("PRECAST_TEST_S3") else {
+        return writeln!(std::io::stderr(), "skipped on S3: PRECAST_TEST_S3 is not set").unwrap();
+    };
+    let (address, bucket) = (endpoint.trim_start_matches("http://"), format!("chains-{}", std::process::id()));
+    let mut server = std::net::TcpStream::connect(address).unwrap();
+    write!(server, "PUT /{bucket} HTTP/1.0\r\nHost: {address}\r\nContent-Length: 0\r\n\r\n").unwrap();
+    server.read_to_end(&mut Vec::new()).unwrap();
+
+    let output = std::process::Command::new(std::env::current_exe().unwrap())
+        // The test server checks a condition and writes in two steps, so it cannot judge a race.
+        .args(["--skip", "on_s3", "--skip", "racing"])
+        .env_clear()
+        .envs([(BUCKET, bucket.as_str()), ("AWS_ENDPOINT_URL", &endpoint), ("AWS_ALLOW_HTTP", "true")])
+        .envs([("AWS_REGION", "us-east-1"), ("AWS_ACCESS_KEY_ID", "test"), ("AWS_SECRET_ACCESS_KEY", "test")])
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+}
+
+#[test]
+fn a_file_is_never_replaced() {
+    on_each_store(|uri| {
+        assert_eq!(chain(uri).append(1, vec![1]).unwrap(), Appended::Won);
+        assert_eq!(chain(uri).append(1, vec![2]).unwrap(), Appended::Lost);
+        assert_eq!(chain(uri).read(1).unwrap().unwrap(), vec![1]);
+    });
 }
 
 #[test]

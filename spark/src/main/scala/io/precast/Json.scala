@@ -1,6 +1,10 @@
 package io.precast
 
-import com.fasterxml.jackson.databind.{DeserializationFeature, ObjectMapper, PropertyNamingStrategies}
+import com.fasterxml.jackson.databind.{
+  DeserializationFeature,
+  ObjectMapper,
+  PropertyNamingStrategies
+}
 import com.fasterxml.jackson.module.scala.DefaultScalaModule
 
 private[precast] object Json {

@@ -39,7 +39,7 @@ private[precast] object Problem {
 
   def unapply(failure: Throwable): Option[Throwable] = failure match {
     case NonFatal(_) | _: LinkageError | _: StackOverflowError => Some(failure)
-    case _                                                     => None
+    case _ => None
   }
 
   /** One line on the root cause. */

@@ -13,7 +13,7 @@ class PrecastExtensions extends (SparkSessionExtensions => Unit) {
   override def apply(extensions: SparkSessionExtensions): Unit =
     VersionGuard.mismatch() match {
       case Some(problem) => LoggerFactory.getLogger("io.precast").error(problem)
-      case None          => Wiring.inject(extensions)
+      case None => Wiring.inject(extensions)
     }
 }
 
@@ -30,7 +30,8 @@ private[precast] object Wiring {
 
 /** Must run on any Spark and Scala version, so it uses no collections. */
 private[precast] object VersionGuard {
-  def mismatch(): Option[String] = mismatch(SPARK_VERSION, scala.util.Properties.versionNumberString)
+  def mismatch(): Option[String] =
+    mismatch(SPARK_VERSION, scala.util.Properties.versionNumberString)
 
   def mismatch(spark: String, scala: String): Option[String] =
     if (spark.startsWith(BuiltFor.SparkLine + ".") && scala.startsWith(BuiltFor.ScalaLine + ".")) {

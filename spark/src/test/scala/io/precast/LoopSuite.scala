@@ -30,7 +30,8 @@ class LoopSuite extends ViewSuite {
          cast(pmod(hash(id, 1), 9) AS int) AS qty, concat('ch', pmod(hash(id, 2), 3)) AS channel
        FROM range(1000000)""",
     """CREATE TABLE items USING parquet AS
-       SELECT cast(id AS int) AS item_id, concat('c', id % 8) AS category FROM range(40)""")
+       SELECT cast(id AS int) AS item_id, concat('c', id % 8) AS category FROM range(40)"""
+  )
 
   private def serving[T](store: String)(body: => T): T = {
     val log = folder.resolve("serve.log")
@@ -41,7 +42,8 @@ class LoopSuite extends ViewSuite {
       "--group" -> topic.get.name,
       "--listen" -> "127.0.0.1:0",
       "--interval" -> "1s",
-      "--budget" -> "1MB").flatMap { case (option, value) => Seq(option, value) }
+      "--budget" -> "1MB"
+    ).flatMap { case (option, value) => Seq(option, value) }
     val process = new ProcessBuilder(Seq(server("PRECAST_BIN"), "serve") ++ options: _*)
       .redirectErrorStream(true)
       .redirectOutput(log.toFile)

@@ -4,7 +4,11 @@ import java.util.Locale
 
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.TableIdentifier
-import org.apache.spark.sql.catalyst.analysis.{UnresolvedFunction, UnresolvedGenerator, UnresolvedRelation}
+import org.apache.spark.sql.catalyst.analysis.{
+  UnresolvedFunction,
+  UnresolvedGenerator,
+  UnresolvedRelation
+}
 import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 
@@ -75,18 +79,18 @@ private[build] object AllowList {
   /** Walks fields and not children, so as to reach WITH clauses and named windows too. */
   private def parts(value: Any): Iterator[Any] = Iterator(value) ++ (value match {
     case items: Iterable[_] => items.iterator.flatMap(parts)
-    case fields: Product    => fields.productIterator.flatMap(parts)
-    case _                  => Iterator.empty
+    case fields: Product => fields.productIterator.flatMap(parts)
+    case _ => Iterator.empty
   })
 
   private def judge(spark: SparkSession, part: Any): Option[String] = part match {
-    case relation: UnresolvedRelation                   => judgeTable(spark, relation)
+    case relation: UnresolvedRelation => judgeTable(spark, relation)
     case node: LogicalPlan if !Operators(node.nodeName) => refusal(node.nodeName)
-    case function: UnresolvedFunction                   => judgeFunction(function.nameParts)
+    case function: UnresolvedFunction => judgeFunction(function.nameParts)
     case generator: UnresolvedGenerator =>
       judgeFunction(generator.name.database.toList :+ generator.name.funcName)
     case e: Expression if e.nodeName.endsWith("UnresolvedIdentifier") => refusal("IDENTIFIER()")
-    case _                                                            => None
+    case _ => None
   }
 
   private def judgeFunction(name: Seq[String]): Option[String] = {

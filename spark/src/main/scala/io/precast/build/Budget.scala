@@ -26,7 +26,8 @@ private[precast] object Budget {
         if (left.fits(size)) (left.less(size), excess) else (left, excess :+ view)
     }
     val wantedIds = wanted.map(_.id).toSet
-    val pruned = live.filterNot(view => wantedIds(view.id))
+    val pruned = live
+      .filterNot(view => wantedIds(view.id))
       .foldLeft(builds)(_.retire(_, State.Retired, nowMs))
     excess.foldLeft(pruned)(_.retire(_, State.OverBudget, nowMs))
   }

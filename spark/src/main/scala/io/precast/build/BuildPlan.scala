@@ -4,9 +4,27 @@ import java.util.Locale
 
 import org.apache.spark.sql.catalyst.FunctionIdentifier
 import org.apache.spark.sql.catalyst.analysis.FunctionRegistry
-import org.apache.spark.sql.catalyst.expressions.{Alias, And, Ascending, Attribute, Cast, Expression, GreaterThan, If, IsNull, Literal, SortOrder}
+import org.apache.spark.sql.catalyst.expressions.{
+  Alias,
+  And,
+  Ascending,
+  Attribute,
+  Cast,
+  Expression,
+  GreaterThan,
+  If,
+  IsNull,
+  Literal,
+  SortOrder
+}
 import org.apache.spark.sql.catalyst.expressions.aggregate.{AggregateExpression, Count, Sum}
-import org.apache.spark.sql.catalyst.plans.logical.{Aggregate, LogicalPlan, Project, RebalancePartitions, Sort}
+import org.apache.spark.sql.catalyst.plans.logical.{
+  Aggregate,
+  LogicalPlan,
+  Project,
+  RebalancePartitions,
+  Sort
+}
 import org.apache.spark.sql.types.{DecimalType, Metadata, StructField, StructType}
 
 import io.precast.PrecastException
@@ -58,9 +76,11 @@ private[build] object BuildPlan {
     names.zipWithIndex.foldLeft(Vector.empty[String]) { case (chosen, (name, position)) =>
       val taken = chosen.map(_.toLowerCase(Locale.ROOT)).toSet
       val fallbacks = Iterator.iterate(s"_c$position")(_ + "_")
-      chosen :+ (Iterator(name) ++ fallbacks).filter { candidate =>
-        !taken(candidate.toLowerCase(Locale.ROOT)) && !candidate.exists("(),;{}=\n\t".contains(_))
-      }.next()
+      chosen :+ (Iterator(name) ++ fallbacks)
+        .filter { candidate =>
+          !taken(candidate.toLowerCase(Locale.ROOT)) && !candidate.exists("(),;{}=\n\t".contains(_))
+        }
+        .next()
     }
 
   /**
@@ -72,7 +92,7 @@ private[build] object BuildPlan {
       aggregate.transformExpressionsUp { case call: AggregateExpression =>
         call.aggregateFunction match {
           case sum: Sum if sum.dataType.isInstanceOf[DecimalType] => guard(call, sum.child)
-          case _                                                  => call
+          case _ => call
         }
       }
     }
@@ -80,7 +100,8 @@ private[build] object BuildPlan {
   private def guard(sum: AggregateExpression, summed: Expression): Expression = {
     val values = Count(summed).toAggregateExpression(sum.isDistinct, sum.filter)
     val message = Literal(s"a sum overflows ${sum.dataType.simpleString}")
-    val fail = FunctionRegistry.builtin.lookupFunction(FunctionIdentifier("raise_error"), Seq(message))
+    val fail =
+      FunctionRegistry.builtin.lookupFunction(FunctionIdentifier("raise_error"), Seq(message))
     If(And(IsNull(sum), GreaterThan(values, Literal(0L))), Cast(fail, sum.dataType), sum)
   }
 }

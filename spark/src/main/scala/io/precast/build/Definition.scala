@@ -2,7 +2,16 @@ package io.precast.build
 
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.expressions.SubqueryExpression
-import org.apache.spark.sql.catalyst.plans.logical.{Command, CTERelationRef, LeafNode, LocalRelation, LogicalPlan, OneRowRelation, Range, View}
+import org.apache.spark.sql.catalyst.plans.logical.{
+  Command,
+  CTERelationRef,
+  LeafNode,
+  LocalRelation,
+  LogicalPlan,
+  OneRowRelation,
+  Range,
+  View
+}
 import org.apache.spark.sql.execution.CommandExecutionMode
 import org.apache.spark.sql.precast.Internals
 
@@ -50,7 +59,8 @@ private[precast] final class Definition private (val spark: SparkSession, val pl
   }
 
   def columnUses: Map[String, ColumnUse] =
-    Internals.withActive(spark)(ColumnUses.ofView(spark.sessionState.optimizer.execute(plan.clone())))
+    Internals.withActive(spark)(
+      ColumnUses.ofView(spark.sessionState.optimizer.execute(plan.clone())))
 
   /** The same query over leaves that no cached plan can replace. */
   def pinned: Definition = Internals.withActive(spark) {

@@ -2,7 +2,13 @@ package io.precast.build
 
 import java.util.Locale
 
-import org.apache.spark.sql.catalyst.expressions.{Cast, Expression, Nondeterministic, SubqueryExpression, UserDefinedExpression}
+import org.apache.spark.sql.catalyst.expressions.{
+  Cast,
+  Expression,
+  Nondeterministic,
+  SubqueryExpression,
+  UserDefinedExpression
+}
 import org.apache.spark.sql.catalyst.plans.logical.{LocalRelation, LogicalPlan, Sample, View}
 import org.apache.spark.sql.types.{DataType, DateType, StringType, TimestampNTZType, TimestampType}
 
@@ -24,7 +30,8 @@ private[build] object Determinism {
     "LocalTimestamp",
     "Now",
     "SparkVersion",
-    "VariableReference")
+    "VariableReference"
+  )
 
   private val Plugins = Set(
     "ApplyFunctionExpression",
@@ -35,7 +42,8 @@ private[build] object Determinism {
     "SQLTableFunction",
     "TryReflect",
     "UserDefinedGenerator",
-    "V2Aggregator")
+    "V2Aggregator"
+  )
 
   private val Datetimes = Set[DataType](DateType, TimestampType, TimestampNTZType)
 
@@ -53,8 +61,8 @@ private[build] object Determinism {
     case view: View if view.isTempView =>
       Some(s"${view.desc.identifier.table} is a temporary view, which other sessions cannot see")
     case _ if node.nodeName == "ScriptTransformation" => Some("it runs a script")
-    case _ if Plugins(node.nodeName)                  => Some("it calls a user-defined function")
-    case _                                            => None
+    case _ if Plugins(node.nodeName) => Some("it calls a user-defined function")
+    case _ => None
   }
 
   private def inExpression(expression: Expression): Option[String] = expression match {
@@ -80,7 +88,7 @@ private[build] object Determinism {
 
   private def nameOf(expression: Expression): String = expression match {
     case function: UserDefinedExpression => function.name
-    case _                               => expression.prettyName
+    case _ => expression.prettyName
   }
 
   /** Spark reads the clock for such a string only where it is a constant. */
@@ -99,6 +107,6 @@ private[build] object Determinism {
 
   private def relativeDay(text: String): Option[String] = text match {
     case RelativeDay(word) => Some(s"'$word' depends on the current time")
-    case _                 => None
+    case _ => None
   }
 }

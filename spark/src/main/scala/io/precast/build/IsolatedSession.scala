@@ -19,7 +19,8 @@ private[precast] object IsolatedSession {
     SQLConf.IGNORE_CORRUPT_FILES.key -> "false",
     SQLConf.IGNORE_MISSING_FILES.key -> "false",
     // Sources are recognised as V1 relations, which is how Spark reads them by default.
-    SQLConf.USE_V1_SOURCE_LIST.key -> SQLConf.USE_V1_SOURCE_LIST.defaultValueString)
+    SQLConf.USE_V1_SOURCE_LIST.key -> SQLConf.USE_V1_SOURCE_LIST.defaultValueString
+  )
 
   def contextOf(spark: SparkSession): Context = Context(
     spark.catalog.currentCatalog(),

@@ -4,7 +4,17 @@ import org.apache.spark.sql.{Column, Row, SparkSession}
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.functions.{col, sum, xxhash64}
 import org.apache.spark.sql.precast.Sessions
-import org.apache.spark.sql.types.{BooleanType, ByteType, DataType, DateType, DecimalType, IntegerType, LongType, ShortType, StringType}
+import org.apache.spark.sql.types.{
+  BooleanType,
+  ByteType,
+  DataType,
+  DateType,
+  DecimalType,
+  IntegerType,
+  LongType,
+  ShortType,
+  StringType
+}
 
 import io.precast.store.ViewRecord
 
@@ -23,9 +33,11 @@ private[build] final class ReadBack(spark: SparkSession, view: ViewRecord, files
 
   /** ORC stores dates in another calendar, and shifts some timestamps around 1970. */
   def flaw(definition: LogicalPlan): Option[String] = {
-    val atRisk = definition.output.filter { column =>
-      view.format == "orc" && column.dataType.catalogString.matches(".*\\b(date|timestamp)\\b.*")
-    }.map(_.name)
+    val atRisk = definition.output
+      .filter { column =>
+        view.format == "orc" && column.dataType.catalogString.matches(".*\\b(date|timestamp)\\b.*")
+      }
+      .map(_.name)
     if (atRisk.isEmpty || checksum(definition, atRisk) == checksum(files.scan(spark), atRisk)) None
     else Some("ORC changed some of its dates or timestamps; store it as Parquet")
   }
@@ -38,8 +50,8 @@ private[build] final class ReadBack(spark: SparkSession, view: ViewRecord, files
   /** Other types have equal values that differ, or a text that depends on the time zone. */
   private def hasOneSpelling(dataType: DataType): Boolean = dataType match {
     case ByteType | ShortType | IntegerType | LongType | _: DecimalType => true
-    case BooleanType | DateType | StringType                            => true
-    case _                                                              => false
+    case BooleanType | DateType | StringType => true
+    case _ => false
   }
 
   private def column(name: String): Column = col(s"`${name.replace("`", "``")}`")

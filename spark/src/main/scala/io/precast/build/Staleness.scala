@@ -38,7 +38,8 @@ private[precast] final class Staleness(spark: SparkSession) {
       Internals.withActive(session)(source.list(session, conf).digest))
     definition.driftFrom(data).orElse {
       definition.sources
-        .find(now => data.sources.exists(built => built.table == now.id && built.files != files(now)))
+        .find(now =>
+          data.sources.exists(built => built.table == now.id && built.files != files(now)))
         .map(source => s"the files of ${source.id} changed")
     }
   }

@@ -54,9 +54,11 @@ private[build] final class SyncRun(
       stepOf(wanted.id, "kept", known, None)
     } else if (left.views <= 0) {
       skip("skipped", s"better views fill all ${manifest.maxViews} places")
-    } else if (known.exists(view => view.state == State.OverBudget && view.bytes.exists(_ > room))) {
+    } else if (known.exists(view =>
+        view.state == State.OverBudget && view.bytes.exists(_ > room))) {
       skip(State.OverBudget, s"it was measured before, and only $room bytes are left")
-    } else if (room <= 0 || (known.isEmpty && !firstChoices(wanted.id) && wanted.estimatedBytes > room)) {
+    } else if (room <= 0 || (known.isEmpty && !firstChoices(
+        wanted.id) && wanted.estimatedBytes > room)) {
       skip("skipped", s"only $room bytes are left")
     } else if (known.exists(wouldTimeOutAgain)) {
       skip(State.Failed, "it timed out before; raise spark.precast.sync.timeLimit")
@@ -99,7 +101,8 @@ private[build] final class SyncRun(
         Some(builder.build(view, timeLimit.copy(bytes = room)))
       } catch {
         case Problem(cause) if spark.sparkContext.isStopped => throw cause
-        case large: TooLarge => Some(unbuilt(State.OverBudget, large).copy(bytes = Some(large.bytes)))
+        case large: TooLarge =>
+          Some(unbuilt(State.OverBudget, large).copy(bytes = Some(large.bytes)))
         case late: OutOfTime =>
           val spent = Some(System.currentTimeMillis() - started)
           Some(unbuilt(State.Failed, late).copy(buildMs = spent, timedOut = true))
@@ -121,7 +124,8 @@ private[build] final class SyncRun(
     format = format,
     context = context,
     partitionBy = wanted.partitionBy,
-    sortBy = wanted.sortBy)
+    sortBy = wanted.sortBy
+  )
 
   private def publish(
       outcome: ViewRecord,

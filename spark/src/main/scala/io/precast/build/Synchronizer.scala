@@ -29,7 +29,8 @@ private[precast] final class Synchronizer(spark: SparkSession) {
       store.manifests.read().fold(builds) { case (link, manifest) =>
         adopted = Some(manifest -> builds)
         val now = System.currentTimeMillis()
-        Synchronizer.forgetOld(Budget.enforce(builds.copy(manifest = link.number), manifest, now), now)
+        Synchronizer
+          .forgetOld(Budget.enforce(builds.copy(manifest = link.number), manifest, now), now)
       }
     }
     folders.sweep()

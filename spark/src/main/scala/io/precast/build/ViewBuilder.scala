@@ -33,7 +33,8 @@ private[precast] final class ViewBuilder(caller: SparkSession, folders: DataFold
         updatedMs = System.currentTimeMillis(),
         buildMs = Some(TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - started)),
         error = None,
-        timedOut = false)
+        timedOut = false
+      )
     } catch {
       case Problem(cause) =>
         folders.discard(folder)
@@ -47,7 +48,8 @@ private[precast] final class ViewBuilder(caller: SparkSession, folders: DataFold
     if (wanted.managed) {
       definition.forMatching.fold(
         reason => throw new PrecastException(s"No query could be rewritten to use it: $reason"),
-        ViewRegistry.of(new Settings(spark).store).remember(folder.toString, _))
+        ViewRegistry.of(new Settings(spark).store).remember(folder.toString, _)
+      )
     }
     val plan = new BuildPlan(definition.plan, wanted)
     val view = wanted.copy(partitionBy = plan.partitionBy)
@@ -69,7 +71,8 @@ private[precast] final class ViewBuilder(caller: SparkSession, folders: DataFold
       exactPartitions = view.partitionBy.isEmpty,
       settle(scanned, sources()),
       definition.sqlViews,
-      definition.columnUses)
+      definition.columnUses
+    )
     val files = new ViewFiles(view, draft, conf)
     limits.oversize(files.bytes).foreach(throw _)
     val readBack = new ReadBack(spark, view, files)
@@ -91,7 +94,8 @@ private[precast] final class ViewBuilder(caller: SparkSession, folders: DataFold
     }
 
   private def bytesIn(folder: Path): Long =
-    try folder.getFileSystem(caller.sessionState.newHadoopConf()).getContentSummary(folder).getLength
+    try
+      folder.getFileSystem(caller.sessionState.newHadoopConf()).getContentSummary(folder).getLength
     catch { case _: FileNotFoundException => 0L }
 }
 
@@ -104,7 +108,8 @@ private[build] object ViewBuilder {
     // These keep every date and timestamp exact.
     SQLConf.PARQUET_OUTPUT_TIMESTAMP_TYPE.key -> "TIMESTAMP_MICROS",
     SQLConf.PARQUET_REBASE_MODE_IN_WRITE.key -> "CORRECTED",
-    SQLConf.ORC_IMPLEMENTATION.key -> "native")
+    SQLConf.ORC_IMPLEMENTATION.key -> "native"
+  )
 
   /** Small row groups let several tasks share a small view, and filters skip more of it. */
   private val RowGroupBytes = (4 << 20).toString

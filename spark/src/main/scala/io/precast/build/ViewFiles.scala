@@ -8,7 +8,12 @@ import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.catalog.CatalogStatistics
 import org.apache.spark.sql.catalyst.expressions.Alias
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project}
-import org.apache.spark.sql.execution.datasources.{HadoopFsRelation, LogicalRelation, PartitioningAwareFileIndex, PartitionSpec}
+import org.apache.spark.sql.execution.datasources.{
+  HadoopFsRelation,
+  LogicalRelation,
+  PartitioningAwareFileIndex,
+  PartitionSpec
+}
 import org.apache.spark.sql.execution.datasources.orc.OrcFileFormat
 import org.apache.spark.sql.execution.datasources.parquet.ParquetFileFormat
 import org.apache.spark.sql.types.{DataType, StructType}
@@ -109,7 +114,7 @@ private[build] final class ListedFiles(
   /** A view's folder never changes. Equal scans let Spark reuse exchanges and subqueries. */
   override def equals(other: Any): Boolean = other match {
     case listed: ListedFiles => listed.rootPaths == rootPaths
-    case _                   => false
+    case _ => false
   }
 
   override def hashCode(): Int = folder.hashCode

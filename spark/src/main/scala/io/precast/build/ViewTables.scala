@@ -3,7 +3,12 @@ package io.precast.build
 import org.apache.hadoop.fs.Path
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.TableIdentifier
-import org.apache.spark.sql.catalyst.catalog.{CatalogDatabase, CatalogStorageFormat, CatalogTable, CatalogTableType}
+import org.apache.spark.sql.catalyst.catalog.{
+  CatalogDatabase,
+  CatalogStorageFormat,
+  CatalogTable,
+  CatalogTableType
+}
 import org.apache.spark.sql.execution.command.RepairTableCommand
 import org.apache.spark.sql.types.StructType
 
@@ -49,14 +54,19 @@ private[precast] final class ViewTables(spark: SparkSession) {
       checkName(view)
       if (view.partitionBy.isEmpty && current.exists(sameLayout(_, wanted))) {
         // One step, so that readers never miss the table.
-        catalog.alterTable(current.get.withNewStorage(locationUri = wanted.storage.locationUri)
-          .copy(stats = None, comment = wanted.comment))
+        catalog.alterTable(
+          current.get
+            .withNewStorage(locationUri = wanted.storage.locationUri)
+            .copy(stats = None, comment = wanted.comment))
       } else {
         hide(view.database, view.table)
         catalog.createTable(wanted, ignoreIfExists = true, validateLocation = false)
       }
       if (view.partitionBy.nonEmpty) {
-        RepairTableCommand(wanted.identifier, enableAddPartitions = true, enableDropPartitions = false)
+        RepairTableCommand(
+          wanted.identifier,
+          enableAddPartitions = true,
+          enableDropPartitions = false)
           .run(spark)
       }
       spark.catalog.refreshTable(wanted.identifier.quotedString)
@@ -109,7 +119,7 @@ private[precast] object ViewTables {
     val ordered = schema.filterNot(field => view.partitionBy.contains(field.name)) ++
       view.partitionBy.map(schema(_))
     val definition = view.sql.grouped(CharactersPerProperty).zipWithIndex.map {
-      case (text, 0)     => DefinitionProperty -> text
+      case (text, 0) => DefinitionProperty -> text
       case (text, index) => s"$DefinitionProperty.${index + 1}" -> text
     }
     CatalogTable(
@@ -120,7 +130,8 @@ private[precast] object ViewTables {
       provider = Some(view.format),
       partitionColumnNames = view.partitionBy,
       properties = definition.toMap + (IdProperty -> view.id),
-      comment = view.comment)
+      comment = view.comment
+    )
   }
 
   private def identifier(view: ViewRecord): TableIdentifier =

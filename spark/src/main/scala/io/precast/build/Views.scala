@@ -82,7 +82,8 @@ private[precast] final class Views(spark: SparkSession) {
     update { builds =>
       val current = builds.find(built.id)
       try {
-        if (!Seq(previous.flatMap(_.location), built.location).contains(current.flatMap(_.location))) {
+        if (!Seq(previous.flatMap(_.location), built.location)
+            .contains(current.flatMap(_.location))) {
           throw new PrecastException(s"${built.name} was changed by someone else during the build")
         }
         builds.put(finish(builds, current), System.currentTimeMillis())

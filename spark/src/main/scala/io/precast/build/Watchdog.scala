@@ -22,7 +22,8 @@ private[precast] object Watchdog {
   private val PollMs = 500L
   private val Description = "spark.job.description"
 
-  def run[T](spark: SparkSession, name: String, limit: () => Option[LimitReached])(jobs: => T): T = {
+  def run[T](spark: SparkSession, name: String, limit: () => Option[LimitReached])(
+      jobs: => T): T = {
     val context = spark.sparkContext
     val tag = s"precast-${UUID.randomUUID()}"
     val reached = new AtomicReference[Option[LimitReached]](None)
@@ -55,5 +56,6 @@ private[precast] final case class Limits(
     if (System.currentTimeMillis() >= deadlineMs) Some(new OutOfTime) else None
 
   def oversize(written: => Long): Option[LimitReached] =
-    if (bytes == Long.MaxValue) None else Some(written).filter(_ > bytes).map(new TooLarge(_, bytes))
+    if (bytes == Long.MaxValue) None
+    else Some(written).filter(_ > bytes).map(new TooLarge(_, bytes))
 }

@@ -5,9 +5,18 @@ import java.util.WeakHashMap
 import scala.collection.mutable
 
 import org.apache.spark.SparkContext
-import org.apache.spark.scheduler.{SparkListener, SparkListenerApplicationEnd, SparkListenerEvent, SparkListenerStageSubmitted, SparkListenerTaskEnd}
+import org.apache.spark.scheduler.{
+  SparkListener,
+  SparkListenerApplicationEnd,
+  SparkListenerEvent,
+  SparkListenerStageSubmitted,
+  SparkListenerTaskEnd
+}
 import org.apache.spark.sql.execution.{QueryExecution, SQLExecution}
-import org.apache.spark.sql.execution.ui.{SparkListenerSQLExecutionEnd, SparkListenerSQLExecutionStart}
+import org.apache.spark.sql.execution.ui.{
+  SparkListenerSQLExecutionEnd,
+  SparkListenerSQLExecutionStart
+}
 import org.apache.spark.sql.precast.Internals
 
 import io.precast.{Log, Settings}
@@ -105,5 +114,6 @@ private[precast] object ExecutionListener {
   }
 
   /** The listener refers to its context, which would keep the weak key alive. */
-  private def detach(context: SparkContext): Unit = attached.synchronized(attached.put(context, None))
+  private def detach(context: SparkContext): Unit =
+    attached.synchronized(attached.put(context, None))
 }

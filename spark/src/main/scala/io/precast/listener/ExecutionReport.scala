@@ -48,14 +48,17 @@ private[listener] final class ExecutionReport(
       viewsUsed = planning.toList.flatMap(_.viewsUsed),
       droppedEvents = droppedEvents,
       plan = plan.toOption,
-      planOmitted = plan.left.toOption)
+      planOmitted = plan.left.toOption
+    )
   }
 
   /** For queries and inserts only: the options in DDL may hold passwords. */
   private def sql: Option[String] =
     planning
-      .flatMap(_ => (query.logical +: queryOf(query.logical).toList).flatMap(_.origin.sqlText).headOption)
-      .filter(text => text.length <= ExecutionReport.MaxSql && !text.matches("(?is).*\\bOPTIONS\\s*\\(.*"))
+      .flatMap(_ =>
+        (query.logical +: queryOf(query.logical).toList).flatMap(_.origin.sqlText).headOption)
+      .filter(text =>
+        text.length <= ExecutionReport.MaxSql && !text.matches("(?is).*\\bOPTIONS\\s*\\(.*"))
       .map(text => secrets.fold(text)(_.replaceAllIn(text, "(redacted)")))
 
   private def encodedPlan: Either[String, JsonNode] =
@@ -79,7 +82,7 @@ private[listener] final class ExecutionReport(
   /** The plan itself, or the one query that a write stores. */
   private def queryOf(plan: LogicalPlan): Option[LogicalPlan] = plan match {
     case command: Command => Some(command.children).collect { case Seq(only) => only }
-    case _                => Some(plan)
+    case _ => Some(plan)
   }
 }
 

@@ -46,14 +46,15 @@ private[listener] final class ExpressionEncoder(addPlan: LogicalPlan => Int) {
     }
 
     unwrap(expression) match {
-      case e if depth > MaxDepth    => opaque(e, e.references.toSeq)
-      case column: Attribute        => json.put("col", column.exprId.id)
-      case OuterReference(column)   => json.put("col", column.exprId.id)
-      case literal: Literal         => json.put("lit", literal.sql).put("type", literal.dataType.catalogString)
+      case e if depth > MaxDepth => opaque(e, e.references.toSeq)
+      case column: Attribute => json.put("col", column.exprId.id)
+      case OuterReference(column) => json.put("col", column.exprId.id)
+      case literal: Literal =>
+        json.put("lit", literal.sql).put("type", literal.dataType.catalogString)
       case cast: Cast if cast.evalMode != EvalMode.TRY =>
         one("cast", cast.child).put("type", cast.dataType.catalogString)
       case and: And => call("and", operands(and) { case And(l, r) => Seq(l, r) })
-      case or: Or   => call("or", operands(or) { case Or(l, r) => Seq(l, r) })
+      case or: Or => call("or", operands(or) { case Or(l, r) => Seq(l, r) })
       case in: InSet =>
         call("in", in.child +: in.hset.toVector.map(Literal(_, in.child.dataType)).sortBy(_.sql))
       case aggregate: AggregateExpression =>
@@ -65,12 +66,15 @@ private[listener] final class ExpressionEncoder(addPlan: LogicalPlan => Int) {
         json.replace("partition", allAt(depth + 1, spec.partitionSpec))
         val order = json.putArray("order")
         spec.orderSpec.foreach { key =>
-          order.addObject().set[ObjectNode]("expr", at(depth + 2, key.child))
-            .put("asc", key.isAscending).put("nulls_first", key.nullOrdering == NullsFirst)
+          order
+            .addObject()
+            .set[ObjectNode]("expr", at(depth + 2, key.child))
+            .put("asc", key.isAscending)
+            .put("nulls_first", key.nullOrdering == NullsFirst)
         }
         json.put("frame", spec.frameSpecification.sql)
       case scalar: ScalarSubquery => subquery("scalar", scalar, scalar.joinCond)
-      case exists: Exists         => subquery("exists", exists, exists.joinCond)
+      case exists: Exists => subquery("exists", exists, exists.joinCond)
       case InSubquery(values, list) =>
         args(values)
         subquery("in", list, list.joinCond)
@@ -98,19 +102,20 @@ private[listener] object ExpressionEncoder {
     classOf[UnaryMinus] -> "negative",
     classOf[DateAdd] -> "date_add",
     classOf[DateSub] -> "date_sub",
-    classOf[CreateNamedStruct] -> "named_struct")
+    classOf[CreateNamedStruct] -> "named_struct"
+  )
 
   private val Builtin = FunctionRegistry.builtin.listFunction().map(_.funcName).toSet
 
   /** Removes what the optimizer adds and SQL cannot say. Subqueries arrive fully optimized. */
   @scala.annotation.tailrec
   private def unwrap(expression: Expression): Expression = expression match {
-    case alias: Alias                => unwrap(alias.child)
-    case tagged: TaggingExpression   => unwrap(tagged.child)
+    case alias: Alias => unwrap(alias.child)
+    case tagged: TaggingExpression => unwrap(tagged.child)
     case normal: NormalizeNaNAndZero => unwrap(normal.child)
-    case checked: CheckOverflow      => unwrap(checked.child)
+    case checked: CheckOverflow => unwrap(checked.child)
     case _: DynamicPruning | _: BloomFilterMightContain => Literal.TrueLiteral
-    case MakeDecimal(Unscaled(sum), _, _, _)            => sum
+    case MakeDecimal(Unscaled(sum), _, _, _) => sum
     case cast @ Cast(Divide(Unscaled(average), _: Literal, _), _: DecimalType, _, _) =>
       if (average.dataType == cast.dataType) average else cast
     case other => other
@@ -126,7 +131,7 @@ private[listener] object ExpressionEncoder {
           case (_: Sum | _: Average, Seq(_: UnscaledValue)) =>
             Some(call.mapChildren(_.mapChildren {
               case UnscaledValue(decimal) => decimal
-              case other                  => other
+              case other => other
             }))
           case _ => None
         }
@@ -140,17 +145,17 @@ private[listener] object ExpressionEncoder {
       !(root.isInstanceOf[And] && unwrap(operand) == Literal.TrueLiteral)
     } match {
       case Seq() => Seq(Literal.TrueLiteral)
-      case some  => some
+      case some => some
     }
 
   /** The name under which a call with the expression's children gives the same expression. */
   private def functionName(expression: Expression): Option[String] = expression match {
     case _ if !expression.deterministic || expression.isInstanceOf[UserDefinedExpression] => None
-    case _: NonSQLExpression | _: Cast                                                    => None
+    case _: NonSQLExpression | _: Cast => None
     case _ if expression.productIterator.exists(isTry) =>
       Some(expression.prettyName).filter(_.startsWith("try_"))
     case like: Like if like.escapeChar != '\\' => None
-    case operator: BinaryOperator              => Some(operator.symbol.toLowerCase(Locale.ROOT))
+    case operator: BinaryOperator => Some(operator.symbol.toLowerCase(Locale.ROOT))
     case _ =>
       Named.get(expression.getClass).orElse {
         Some(expression.prettyName.toLowerCase(Locale.ROOT))
@@ -166,8 +171,8 @@ private[listener] object ExpressionEncoder {
 
   /** Some functions keep an argument outside their children, or take them in another order. */
   private def hidesArguments(expression: Expression): Boolean = expression match {
-    case first: aggregate.First       => first.ignoreNulls
-    case last: aggregate.Last         => last.ignoreNulls
+    case first: aggregate.First => first.ignoreNulls
+    case last: aggregate.Last => last.ignoreNulls
     case offset: OffsetWindowFunction => offset.ignoreNulls
     case sketch: aggregate.HyperLogLogPlusPlus => sketch.relativeSD != 0.05
     case trim: String2TrimExpression => trim.children.size > 1

@@ -106,7 +106,8 @@ private[precast] final class KafkaSink private (
 
   private def drop(reason: String): Unit = {
     drops.incrementAndGet()
-    Log.warn(s"Dropping events for the Kafka topic $topic: ${reason.replaceAll("\\d+ ms", "some time")}")
+    Log.warn(
+      s"Dropping events for the Kafka topic $topic: ${reason.replaceAll("\\d+ ms", "some time")}")
   }
 }
 
@@ -123,7 +124,8 @@ private[precast] object KafkaSink {
     "compression.type" -> "gzip",
     "linger.ms" -> "100",
     // The producer applies this before it compresses.
-    "max.request.size" -> (16 << 20).toString)
+    "max.request.size" -> (16 << 20).toString
+  )
 
   def of(conf: SparkConf): Option[KafkaSink] = {
     val configured = conf.getAllWithPrefix(Prefix).toMap
@@ -136,7 +138,8 @@ private[precast] object KafkaSink {
         configured.getOrElse("topic", "precast-events"),
         properties,
         conf.getSizeAsBytes(Settings.Prefix + "listener.queueSize", "32m"),
-        conf.getTimeAsMs(Settings.Prefix + "listener.flushTimeout", "10s"))
+        conf.getTimeAsMs(Settings.Prefix + "listener.flushTimeout", "10s")
+      )
     }
   }
 

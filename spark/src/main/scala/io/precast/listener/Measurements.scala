@@ -3,7 +3,11 @@ package io.precast.listener
 import org.apache.spark.sql.catalyst.expressions.ExprId
 import org.apache.spark.sql.catalyst.plans.logical.{Aggregate, Filter, Join, LogicalPlan}
 import org.apache.spark.sql.execution.{FilterExec, LeafExecNode, SparkPlan}
-import org.apache.spark.sql.execution.adaptive.{AdaptiveSparkPlanHelper, LogicalQueryStage, QueryStageExec}
+import org.apache.spark.sql.execution.adaptive.{
+  AdaptiveSparkPlanHelper,
+  LogicalQueryStage,
+  QueryStageExec
+}
 import org.apache.spark.sql.execution.aggregate.BaseAggregateExec
 import org.apache.spark.sql.execution.joins.BaseJoinExec
 
@@ -39,24 +43,24 @@ private[listener] final class Measurements(logical: LogicalPlan, executed: Optio
 
   private def signature(node: LogicalPlan): Option[Signature] = {
     val kind = node match {
-      case _: Filter                  => Some("filter")
-      case _: Join                    => Some("join")
-      case _: Aggregate               => Some("aggregate")
+      case _: Filter => Some("filter")
+      case _: Join => Some("join")
+      case _: Aggregate => Some("aggregate")
       case _ if node.children.isEmpty => Some("scan")
-      case _                          => None
+      case _ => None
     }
     kind.map(_ -> leaves(node))
   }
 
   private def signature(operator: SparkPlan): Option[Signature] = {
     val kind = operator match {
-      case _: FilterExec   => Some("filter")
+      case _: FilterExec => Some("filter")
       case _: BaseJoinExec => Some("join")
       case aggregate: BaseAggregateExec =>
         aggregate.requiredChildDistributionExpressions.map(_ => "aggregate")
       case _: QueryStageExec => None
-      case _: LeafExecNode   => Some("scan").filter(_ => operator.nodeName.contains("Scan"))
-      case _                 => None
+      case _: LeafExecNode => Some("scan").filter(_ => operator.nodeName.contains("Scan"))
+      case _ => None
     }
     for (name <- kind; link <- operator.logicalLink) yield name -> leaves(link)
   }
@@ -65,7 +69,7 @@ private[listener] final class Measurements(logical: LogicalPlan, executed: Optio
     .collectLeaves()
     .flatMap {
       case stage: LogicalQueryStage => leaves(stage.logicalPlan)
-      case leaf                     => leaf.output.take(1).map(_.exprId)
+      case leaf => leaf.output.take(1).map(_.exprId)
     }
     .toSet
 }

@@ -5,8 +5,24 @@ import com.fasterxml.jackson.databind.node.ObjectNode
 import org.apache.spark.sql.catalyst.catalog.{CatalogTable, HiveTableRelation}
 import org.apache.spark.sql.catalyst.expressions.{Attribute, Expression}
 import org.apache.spark.sql.catalyst.plans.{ExistenceJoin, JoinType}
-import org.apache.spark.sql.catalyst.plans.logical.{Aggregate, Expand, Filter, GlobalLimit, Join, LocalLimit, LogicalPlan, Project, Sort, Union, Window}
-import org.apache.spark.sql.execution.datasources.{CatalogFileIndex, HadoopFsRelation, LogicalRelation}
+import org.apache.spark.sql.catalyst.plans.logical.{
+  Aggregate,
+  Expand,
+  Filter,
+  GlobalLimit,
+  Join,
+  LocalLimit,
+  LogicalPlan,
+  Project,
+  Sort,
+  Union,
+  Window
+}
+import org.apache.spark.sql.execution.datasources.{
+  CatalogFileIndex,
+  HadoopFsRelation,
+  LogicalRelation
+}
 import org.apache.spark.sql.internal.SQLConf
 
 import io.precast.Json
@@ -64,10 +80,10 @@ private[listener] final class PlanEncoder(measurements: Measurements) {
       case window: Window =>
         op("window")
         many("columns", window.windowExpressions)
-      case _: Union                       => op("union")
-      case _: Sort                        => op("sort")
+      case _: Union => op("union")
+      case _: Sort => op("sort")
       case _: GlobalLimit | _: LocalLimit => op("limit")
-      case _                              => op("other").put("name", plan.nodeName)
+      case _ => op("other").put("name", plan.nodeName)
     }
     source.flatMap(_.catalogTable)
   }
@@ -79,7 +95,11 @@ private[listener] final class PlanEncoder(measurements: Measurements) {
     source.catalogTable match {
       case Some(table) =>
         node.put("table", source.id)
-        node.putArray("name_parts").add("spark_catalog").add(table.database).add(table.identifier.table)
+        node
+          .putArray("name_parts")
+          .add("spark_catalog")
+          .add(table.database)
+          .add(table.identifier.table)
         table.stats.flatMap(_.rowCount).foreach(rows => node.put("table_rows", rows.toLong))
       case None =>
         files.toList.flatMap(_.rootPaths).map(_.toString).foldLeft(node.putArray("paths"))(_.add(_))
@@ -89,7 +109,10 @@ private[listener] final class PlanEncoder(measurements: Measurements) {
     // Spark's estimate for a table that it has not listed is a huge default.
     val estimate = leaf match {
       case hive: HiveTableRelation =>
-        hive.tableMeta.stats.map(_.sizeInBytes).orElse(hive.tableStats.map(_.sizeInBytes)).map(_.toLong)
+        hive.tableMeta.stats
+          .map(_.sizeInBytes)
+          .orElse(hive.tableStats.map(_.sizeInBytes))
+          .map(_.toLong)
       case _ => files.map(_.sizeInBytes)
     }
     val isListed = files.exists(!_.isInstanceOf[CatalogFileIndex])
@@ -112,6 +135,6 @@ private[listener] final class PlanEncoder(measurements: Measurements) {
 
   private def kindOf(join: JoinType): String = join match {
     case _: ExistenceJoin => "existence"
-    case _                => join.sql.toLowerCase(java.util.Locale.ROOT).replace(' ', '_')
+    case _ => join.sql.toLowerCase(java.util.Locale.ROOT).replace(' ', '_')
   }
 }

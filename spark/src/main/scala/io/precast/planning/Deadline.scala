@@ -1,7 +1,16 @@
 package io.precast.planning
 
 import java.security.PrivilegedAction
-import java.util.concurrent.{ConcurrentHashMap, Future, FutureTask, RejectedExecutionException, SynchronousQueue, ThreadPoolExecutor, TimeoutException, TimeUnit}
+import java.util.concurrent.{
+  ConcurrentHashMap,
+  Future,
+  FutureTask,
+  RejectedExecutionException,
+  SynchronousQueue,
+  ThreadPoolExecutor,
+  TimeoutException,
+  TimeUnit
+}
 
 import org.apache.hadoop.security.UserGroupInformation
 import org.apache.spark.sql.SparkSession

@@ -14,7 +14,10 @@ import io.precast.source.SourceTable
 import io.precast.store.SourceRecord
 
 /** Compares what builds scanned with what one query would read. Looks at each table once. */
-private[planning] final class Freshness(spark: SparkSession, deadline: Deadline, conf: () => Configuration) {
+private[planning] final class Freshness(
+    spark: SparkSession,
+    deadline: Deadline,
+    conf: () => Configuration) {
   private val byRelation = new IdentityHashMap[AnyRef, Either[String, Option[String]]]
   private val byName = scala.collection.mutable.Map.empty[String, Either[String, LogicalPlan]]
 
@@ -51,7 +54,7 @@ private[planning] final class Freshness(spark: SparkSession, deadline: Deadline,
   private def filesOf(leaf: LogicalPlan, table: SourceTable): Either[String, Option[String]] = {
     val key = leaf match {
       case relation: LogicalRelation => relation.relation
-      case other                     => other
+      case other => other
     }
     byRelation.computeIfAbsent(key, _ => deadline.read(s"the files of ${table.id}")(digest(table)))
   }
@@ -63,7 +66,9 @@ private[planning] final class Freshness(spark: SparkSession, deadline: Deadline,
       if (!table.mayBePruned) {
         Some(listing)
       } else {
-        SourceTable.of(resolve(table.id)).toOption
+        SourceTable
+          .of(resolve(table.id))
+          .toOption
           .filter(_.shape == table.shape)
           .map(_.list(spark, conf()))
           .filter(_.within(listing).digest == listing.digest)

@@ -40,7 +40,7 @@ private[precast] final class RewriteToViews(spark: SparkSession) extends Rule[Lo
     } else {
       val deadline = new Deadline(spark, settings.readTimeoutMs)
       ViewRegistry.of(settings.store).current(spark, deadline) match {
-        case Left(reason)                        => plain(plan, reason)
+        case Left(reason) => plain(plan, reason)
         case Right(index) if index.views.isEmpty => Rewrite(plan, Nil, Nil)
         case Right(index) if !settings.rewriteEnabled =>
           Rewrite(plan, Nil, unused(index.views, "spark.precast.rewrite.enabled is false"))
@@ -61,7 +61,8 @@ private[precast] final class RewriteToViews(spark: SparkSession) extends Rule[Lo
 
   private def withUnrelated(rewrite: Rewrite, plan: LogicalPlan, index: ViewIndex): Rewrite = {
     val considered = rewrite.decisions.map(_.view).toSet
-    val unsupported = plan.collectWithSubqueries { case leaf if leaf.children.isEmpty => leaf }
+    val unsupported = plan
+      .collectWithSubqueries { case leaf if leaf.children.isEmpty => leaf }
       .flatMap(SourceTable.of(_).left.toOption)
       .distinct
     val reason = ("the query reads none of its tables" +: unsupported).mkString("; ")
@@ -89,7 +90,8 @@ private[precast] object RewriteToViews {
 
   /** Optimizes a statement without running it, and returns the rule's decisions. */
   def explain(spark: SparkSession, statement: LogicalPlan): Seq[Decision] = {
-    def plan(logical: LogicalPlan) = spark.sessionState.executePlan(logical, CommandExecutionMode.SKIP)
+    def plan(logical: LogicalPlan) =
+      spark.sessionState.executePlan(logical, CommandExecutionMode.SKIP)
     val query = plan(statement).analyzed match {
       // CREATE TABLE AS plans its query only when it runs.
       case command: Command if command.children.isEmpty =>

@@ -14,7 +14,10 @@ import io.precast.rewrite.{ForeignKey, View, ViewDefinition, ViewSource}
 import io.precast.source.{ColumnUses, DeclaredKeys, ResultSettings, SourceTable}
 
 /** Offers the store's views to the rewriter for one planning. Every read obeys the deadline. */
-private[planning] final class StoredViews(spark: SparkSession, index: ViewIndex, deadline: Deadline,
+private[planning] final class StoredViews(
+    spark: SparkSession,
+    index: ViewIndex,
+    deadline: Deadline,
     plan: LogicalPlan,
     costCheck: Boolean,
     explain: Boolean)
@@ -98,9 +101,10 @@ private[planning] final class StoredViews(spark: SparkSession, index: ViewIndex,
 
     private def files: Either[String, ViewFiles] = listed.getOrElse {
       // Named by the parent folder, as storage that hangs for one view hangs for all.
-      val read = deadline.read(s"the views in ${data.location.take(data.location.lastIndexOf('/'))}") {
-        new ViewFiles(record, data, conf)
-      }
+      val read =
+        deadline.read(s"the views in ${data.location.take(data.location.lastIndexOf('/'))}") {
+          new ViewFiles(record, data, conf)
+        }
       val intact = read.flatMap(found => found.damage.map(_ + s": $remedy").toLeft(found))
       listed = Some(intact)
       intact.left.map(warned(known, _))
@@ -133,6 +137,7 @@ private[planning] final class StoredViews(spark: SparkSession, index: ViewIndex,
 }
 
 private[planning] object StoredViews {
-  private val RuledOut = "it lacks a column that the query reads, or filters on one that it does not"
+  private val RuledOut =
+    "it lacks a column that the query reads, or filters on one that it does not"
   private val RetryNanos = TimeUnit.MINUTES.toNanos(1)
 }

@@ -6,7 +6,10 @@ import io.precast.rewrite.ViewDefinition
 import io.precast.store.{ColumnUse, Link, ViewData, ViewRecord}
 
 /** A live view, with what this driver has worked out about it. */
-private[planning] final class KnownView(val record: ViewRecord, val data: ViewData, val memo: Memo) {
+private[planning] final class KnownView(
+    val record: ViewRecord,
+    val data: ViewData,
+    val memo: Memo) {
   val name: String = record.name
   val tables: Set[String] = data.sources.map(_.table).toSet
 }

@@ -21,7 +21,9 @@ private[precast] final class ViewRegistry private (uri: String) {
   private val justBuilt = new ConcurrentHashMap[String, ViewDefinition]
 
   /** The views, or why the store could not be read. */
-  private[planning] def current(spark: SparkSession, deadline: Deadline): Either[String, ViewIndex] = {
+  private[planning] def current(
+      spark: SparkSession,
+      deadline: Deadline): Either[String, ViewIndex] = {
     val last = state.get
     val interval = TimeUnit.MILLISECONDS.toNanos(new Settings(spark).refreshIntervalMs)
     val what = s"the store $uri"
@@ -44,7 +46,8 @@ private[precast] final class ViewRegistry private (uri: String) {
     val (index, failure) =
       try load(Store.of(spark), last.index) -> None
       catch {
-        case Problem(cause) => (last.index, Some(s"reading $what failed: ${Problem.describe(cause)}"))
+        case Problem(cause) =>
+          (last.index, Some(s"reading $what failed: ${Problem.describe(cause)}"))
       }
     val next = new Look(index, failure, Some(System.nanoTime()))
     state.compareAndSet(last, next)
@@ -74,7 +77,10 @@ private[precast] final class ViewRegistry private (uri: String) {
 }
 
 private[precast] object ViewRegistry {
-  private final class Look(val index: ViewIndex, failure: Option[String], val atNanos: Option[Long]) {
+  private final class Look(
+      val index: ViewIndex,
+      failure: Option[String],
+      val atNanos: Option[Long]) {
     def result: Either[String, ViewIndex] = failure.toLeft(index)
   }
 

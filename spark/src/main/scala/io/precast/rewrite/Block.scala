@@ -76,7 +76,8 @@ private[rewrite] object Input {
 
   private def withoutDistinct(plan: LogicalPlan): LogicalPlan = (plan, GroupBy.of(plan)) match {
     case (_, Some(GroupBy(keys, functions, child)))
-        if keys.nonEmpty && functions.isEmpty && !keys.exists(k => Terms.isInexact(k._1.dataType)) =>
+        if keys.nonEmpty && functions.isEmpty && !keys.exists(k =>
+          Terms.isInexact(k._1.dataType)) =>
       Project(keys.map { case (key, e) => Terms.named(e, key) }, withoutDistinct(child))
     case (project: Project, _) => project.mapChildren(withoutDistinct)
     case _ => plan
@@ -134,9 +135,11 @@ private[rewrite] object Block {
 
   /** The conjuncts of a join's condition, without the wrappers that Spark puts on float keys. */
   def joinPredicates(join: Join): Seq[Expression] =
-    join.condition.toSeq.flatMap(Terms.conjuncts).map(_.transform {
-      case KnownFloatingPointNormalized(NormalizeNaNAndZero(key)) => key
-    })
+    join.condition.toSeq
+      .flatMap(Terms.conjuncts)
+      .map(_.transform { case KnownFloatingPointNormalized(NormalizeNaNAndZero(key)) =>
+        key
+      })
 
   private def project(list: Seq[NamedExpression], child: Block): Option[Block] = {
     def size(e: Expression): Int = 1 + e.children.map(size).sum

@@ -97,7 +97,10 @@ private[rewrite] final class BlockRewriter(
       scan = view.scan()
       _ <- Either.cond(haveSameTypes(scan.output, columns), (), OtherTypes)
       plan = replacement.build(scan)
-      _ <- Either.cond(!costCheck || pays(attempt, replacement, plan, scan, cost), (), Miss.costlier)
+      _ <- Either.cond(
+        !costCheck || pays(attempt, replacement, plan, scan, cost),
+        (),
+        Miss.costlier)
     } yield {
       tables.addViewScan(scan)
       plan
@@ -121,7 +124,10 @@ private[rewrite] final class BlockRewriter(
   }
 
   /** Reads the rows that the view has from the view, and the others from the table. */
-  private def withBaseRows(attempt: Attempt, plan: LogicalPlan, consumer: Consumer): Option[Answer] =
+  private def withBaseRows(
+      attempt: Attempt,
+      plan: LogicalPlan,
+      consumer: Consumer): Option[Answer] =
     Terms.firstOf(attempt.pairings) { case (_, pairing, unmet) =>
       for {
         (leaf, inView) <- Terms.firstOf(pairing.covered.filter(_.isInner)) { input =>

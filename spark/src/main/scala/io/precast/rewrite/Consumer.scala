@@ -57,7 +57,10 @@ private[rewrite] object Consumer {
         keys ++ results,
         rows =>
           NormalForm.split(
-            Aggregate(keyColumns.map(_.toAttribute), outputs, Project(rows.output ++ computed, rows))))
+            Aggregate(
+              keyColumns.map(_.toAttribute),
+              outputs,
+              Project(rows.output ++ computed, rows))))
     }
 
     private def function(original: AggregateExpression, source: Source) = {

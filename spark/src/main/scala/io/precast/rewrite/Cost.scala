@@ -40,7 +40,11 @@ private[rewrite] final class Cost(plan: LogicalPlan, consumer: Consumer) {
   }
 
   /** The work that it adds, if `share` of the view is read. */
-  def after(replacement: Replacement, view: View, columns: Seq[Attribute], share: Double): Double = {
+  def after(
+      replacement: Replacement,
+      view: View,
+      columns: Seq[Attribute],
+      share: Double): Double = {
     val read = width(replacement.columnsRead.map(columns)) / width(columns)
     val operators = 1 + replacement.joinsLeft + aggregations
     share * (view.bytes * read + BytesPerRow * view.rows * operators)
@@ -61,7 +65,9 @@ private[rewrite] object Cost {
 
   private def partitioned(leaf: LogicalPlan): Option[HadoopFsRelation] = leaf match {
     case scan: LogicalRelation =>
-      Some(scan.relation).collect { case files: HadoopFsRelation if files.partitionSchema.nonEmpty => files }
+      Some(scan.relation).collect {
+        case files: HadoopFsRelation if files.partitionSchema.nonEmpty => files
+      }
     case _ => None
   }
 
@@ -70,7 +76,8 @@ private[rewrite] object Cost {
 
   def size(leaf: LogicalPlan): Double = {
     val stated = Try(leaf.stats.sizeInBytes.toDouble).getOrElse(MaxBytes)
-    if (stated < MaxBytes) stated else partitioned(leaf).flatMap(listedBytes(_, Nil)).getOrElse(MaxBytes)
+    if (stated < MaxBytes) stated
+    else partitioned(leaf).flatMap(listedBytes(_, Nil)).getOrElse(MaxBytes)
   }
 
   def partitionColumns(leaf: LogicalPlan): AttributeSet = AttributeSet(

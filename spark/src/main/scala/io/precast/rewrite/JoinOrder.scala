@@ -68,7 +68,8 @@ private[rewrite] object JoinOrder {
         new JoinOrder(first, arrange(AttributeSet(columns), inputs, later, Vector.empty), replaced)
       order.exposed.map(condition => Miss.mightFail(condition.predicate)).toLeft(order)
     }
-    val (selective, others) = rest.partition(input => input.isInner && isSmallAndFiltered(input.plan))
+    val (selective, others) =
+      rest.partition(input => input.isInner && isSmallAndFiltered(input.plan))
     ordered(selective ++ others).left.flatMap(_ => ordered(rest))
   }
 

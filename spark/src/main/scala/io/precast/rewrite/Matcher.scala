@@ -58,7 +58,8 @@ private[rewrite] final class Matcher(
         symbols(subquery.exprId) = symbol
         matchedSubqueries ++= symbol.map(_ -> subquery)
         symbol
-      })
+      }
+    )
 
   /** @param whole whether the view must have all of the query's inputs, and no others */
   def pair(view: Block, query: Block, whole: Boolean): Seq[Pairing] =
@@ -122,21 +123,23 @@ private[rewrite] final class Matcher(
     val attached = view.attached.foldLeft(Option(start)) { (state, input) =>
       state.flatMap(attach(input, view, query, context, _))
     }
-    attached.map { case Attached(covered, columns, witnessed) =>
-      val queryPredicates = lifted ++ query.predicates.map(toView(_, columns))
-      val viewPredicates = covers.flatMap(_.view) ++ view.predicates
-      val semiJoins = query.inputs.filter(_.kind == LeftSemi).flatMap(_.predicates)
-      val known = queryPredicates ++ witnessed ++ semiJoins.map(toView(_, columns))
-      val extraTables = assigned.filter(_.to.isEmpty).map(_.view)
-      Pairing(
-        covered,
-        columns,
-        lifted,
-        queryPredicates,
-        withParents(new Facts(known), view, extraTables),
-        viewPredicates,
-        new Facts(viewPredicates ++ witnessed))
-    }.filter(pairing => areAllJoined(pairing, view, assigned))
+    attached
+      .map { case Attached(covered, columns, witnessed) =>
+        val queryPredicates = lifted ++ query.predicates.map(toView(_, columns))
+        val viewPredicates = covers.flatMap(_.view) ++ view.predicates
+        val semiJoins = query.inputs.filter(_.kind == LeftSemi).flatMap(_.predicates)
+        val known = queryPredicates ++ witnessed ++ semiJoins.map(toView(_, columns))
+        val extraTables = assigned.filter(_.to.isEmpty).map(_.view)
+        Pairing(
+          covered,
+          columns,
+          lifted,
+          queryPredicates,
+          withParents(new Facts(known), view, extraTables),
+          viewPredicates,
+          new Facts(viewPredicates ++ witnessed))
+      }
+      .filter(pairing => areAllJoined(pairing, view, assigned))
   }
 
   /** Pairs one attached input of the view with those of the query that do the same. */

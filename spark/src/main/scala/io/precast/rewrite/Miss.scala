@@ -62,14 +62,14 @@ private[rewrite] object Miss {
   def noMeasure(function: Expression): Miss = Miss(
     8,
     s"${show(function)} cannot be computed exactly from the view's keys and aggregates; store " +
-      "its sum, count, minimum or maximum, or group as the query does")
+      "its sum, count, minimum or maximum, or group as the query does"
+  )
 
   def mightFail(predicate: Expression): Miss =
     Miss(9, s"${show(predicate)} would be evaluated on more rows than before, and could fail")
 
-  val costlier: Miss = Miss(
-    10,
-    "reading the base tables is estimated to be cheaper (spark.precast.rewrite.costCheck)")
+  val costlier: Miss =
+    Miss(10, "reading the base tables is estimated to be cheaper (spark.precast.rewrite.costCheck)")
 
   def beaten(winner: String): Miss = Miss(11, s"it matches, but $winner is estimated to save more")
 

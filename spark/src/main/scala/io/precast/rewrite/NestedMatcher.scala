@@ -55,7 +55,9 @@ private[rewrite] final class NestedMatcher(matcher: Matcher) {
 
   def givesSameValue(view: Input, query: Input): Boolean = coverRows(view, query).exists { cover =>
     val ours = view.plan.output.head
-    isExact(cover) && cover.columns.get(query.plan.output.head.exprId).exists(_.semanticEquals(ours))
+    isExact(cover) && cover.columns
+      .get(query.plan.output.head.exprId)
+      .exists(_.semanticEquals(ours))
   }
 
   private def isExact(cover: Cover): Boolean =
@@ -128,7 +130,13 @@ private[rewrite] final class NestedMatcher(matcher: Matcher) {
       rows.lift(if (isGlobal) _ => None else keys(_), view.keys.map(_._2)).map { cover =>
         val stored = view.functions.map { case (column, function) => rows.ours(function) -> column }
         val whole = stored.map { case (function, c) => rows.shared.key(function) -> c }.toMap
-        val source = new StoredSource(isGrouped = true, rows.theirs, keys, stored, rows.shared, isOneGroup = false)
+        val source = new StoredSource(
+          isGrouped = true,
+          rows.theirs,
+          keys,
+          stored,
+          rows.shared,
+          isOneGroup = false)
         def valueOf(measure: Measure) = {
           val inlined = measure.of(rows.theirs(measure.argument))
           if (isGlobal) source.stored(inlined) else RollUp.partial(inlined, source)
@@ -239,7 +247,10 @@ private[rewrite] final class NestedMatcher(matcher: Matcher) {
       view: Seq[Attribute],
       query: Seq[Attribute]): Option[Cover] = {
     // A predicate is lifted if it holds in every branch; the sides must agree on the others.
-    def lift(predicates: Pairing => Seq[Expression], own: Pairing => Facts, other: Pairing => Facts) = {
+    def lift(
+        predicates: Pairing => Seq[Expression],
+        own: Pairing => Facts,
+        other: Pairing => Facts) = {
       val stated = branches.flatMap(b => predicates(b.rows.pairing).flatMap(b.toUnion(_)))
       val lifted = (view.map(IsNotNull) ++ stated).distinct.filter { p =>
         branches.forall(b => own(b.rows.pairing).implies(b.fromUnion(p)))
@@ -257,7 +268,8 @@ private[rewrite] final class NestedMatcher(matcher: Matcher) {
       val columns = query.zipWithIndex.flatMap { case (column, i) =>
         def wanted(b: Branch) = b.rows.theirs(b.theirOutput(i))
         (view ++ branches.flatMap(b => b.toUnion(wanted(b))))
-          .find(e => branches.forall(b => b.rows.shared.key(b.fromUnion(e)) == b.rows.shared.key(wanted(b))))
+          .find(e =>
+            branches.forall(b => b.rows.shared.key(b.fromUnion(e)) == b.rows.shared.key(wanted(b))))
           .map(column.exprId -> _)
       }
       Cover(columns.toMap, theirs, ours)

@@ -60,7 +60,11 @@ private[rewrite] final class PreAggregation(
     }
 
   /** Offers any expression, and any measure over the summable columns of `input` alone. */
-  private final class WishedSource(block: Block, input: Input, summable: AttributeSet, consumer: Consumer)
+  private final class WishedSource(
+      block: Block,
+      input: Input,
+      summable: AttributeSet,
+      consumer: Consumer)
       extends Source {
     private val columns = mutable.LinkedHashMap.empty[Measure, Attribute]
 
@@ -98,7 +102,8 @@ private[rewrite] final class PreAggregation(
       val consumer = Consumer.Parts(
         wanted.keys.map(Terms.substitute(_, columns)),
         wanted.measures.map(m => m.of(Terms.substitute(m.argument, columns))),
-        if (position == 0) wanted.output else wanted.output.map(_.newInstance()))
+        if (position == 0) wanted.output else wanted.output.map(_.newInstance())
+      )
       rewrite(branch, consumer).map(_.plan).toRight(consumer.ofRows(branch))
     }
     if (parts.exists(_.isRight)) Some(Union(parts.map(_.merge))) else None

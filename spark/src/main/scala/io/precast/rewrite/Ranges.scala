@@ -101,7 +101,8 @@ private object Ranges {
     case IsNotNull(term) => Negation(parse(IsNull(term)))
     case In(term, list) if list.forall(_.isInstanceOf[Literal]) => in(term, list.map(_.eval()))
     case InSet(term, values) => in(term, values.toSeq)
-    case c @ BinaryComparison(term, Literal(value, _)) if value != null => compared(c, term, value, 1)
+    case c @ BinaryComparison(term, Literal(value, _)) if value != null =>
+      compared(c, term, value, 1)
     case c @ BinaryComparison(Literal(value, _), term) if value != null =>
       compared(c, term, value, -1)
     case _ => Opaque

@@ -66,7 +66,8 @@ private[rewrite] final class Compensation(
     translator,
     shape.functions.map { case (function, position) => function -> stored(position) },
     pairing.viewFacts,
-    isOneGroup = leftover.rest.isEmpty && shape.keys.exists(_.forall(pairing.queryFacts.isFixed)))
+    isOneGroup = leftover.rest.isEmpty && shape.keys.exists(_.forall(pairing.queryFacts.isFixed))
+  )
 
   def apply(consumer: Consumer): Either[Miss, Replacement] = for {
     guards <- rowGuards

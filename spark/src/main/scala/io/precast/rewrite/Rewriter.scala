@@ -36,7 +36,10 @@ private[precast] object Rewriter {
     val rewritten =
       if (candidates.isEmpty) plan
       else new Rewriter(candidates, tables, costCheck, outcomes).query(plan, NormalForm.finish)
-    Rewrite(rewritten, outcomes.used, (if (explain) views else outcomes.used).map(outcomes.decision))
+    Rewrite(
+      rewritten,
+      outcomes.used,
+      (if (explain) views else outcomes.used).map(outcomes.decision))
   }
 }
 

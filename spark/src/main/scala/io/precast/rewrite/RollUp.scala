@@ -141,7 +141,10 @@ private[rewrite] object RollUp {
     else fromStored(measure, source, orValues = true)
 
   /** @param orValues whether to fall back on an argument that is the same on all those rows */
-  private def fromStored(measure: Measure, source: Source, orValues: Boolean): Option[Expression] = {
+  private def fromStored(
+      measure: Measure,
+      source: Source,
+      orValues: Boolean): Option[Expression] = {
     val Measure(kind, argument) = measure
     def part(e: Expression) = fromStored(measure.of(e), source, orValues)
     def storedPart(e: Expression) = fromStored(measure.of(e), source, orValues = false)
@@ -178,8 +181,9 @@ private[rewrite] object RollUp {
         case _ => None
       }
     }
-    decomposed.orElse(if (orValues) source.value(argument).flatMap(repeated(measure, _, source))
-    else None)
+    decomposed.orElse(
+      if (orValues) source.value(argument).flatMap(repeated(measure, _, source))
+      else None)
   }
 
   /** The measure over rows on all of which its argument is `value`. */

@@ -46,7 +46,8 @@ private[rewrite] object Shape {
   /** A window only adds columns, so the view also holds the rows beneath it. */
   private def withoutLastWindow(plan: LogicalPlan): Option[LogicalPlan] = plan match {
     case window: Window =>
-      val unknown = window.windowExpressions.map(column => Terms.named(column.toAttribute.newInstance(), column.toAttribute))
+      val unknown = window.windowExpressions.map(column =>
+        Terms.named(column.toAttribute.newInstance(), column.toAttribute))
       Some(Project(window.child.output ++ unknown, window.child))
     case project: Project => withoutLastWindow(project.child).map(Project(project.projectList, _))
     case _ => None
@@ -80,13 +81,17 @@ private[rewrite] object Shape {
           plan.withNewChildren(Seq(child)) -> padded
         }
       case join: Join =>
-        val kinds: Seq[(JoinType, Seq[LogicalPlan])] = (join.joinType, Nil) +: (join.joinType match {
-          case LeftOuter => Seq(Inner -> Seq(join.right))
-          case RightOuter => Seq(Inner -> Seq(join.left))
-          case FullOuter =>
-            Seq(LeftOuter -> Seq(join.left), RightOuter -> Seq(join.right), Inner -> join.children)
-          case _ => Nil
-        })
+        val kinds: Seq[(JoinType, Seq[LogicalPlan])] =
+          (join.joinType, Nil) +: (join.joinType match {
+            case LeftOuter => Seq(Inner -> Seq(join.right))
+            case RightOuter => Seq(Inner -> Seq(join.left))
+            case FullOuter =>
+              Seq(
+                LeftOuter -> Seq(join.left),
+                RightOuter -> Seq(join.right),
+                Inner -> join.children)
+            case _ => Nil
+          })
         for {
           (kind, required) <- kinds
           keepsLeft = kind != RightOuter && kind != FullOuter

@@ -61,7 +61,8 @@ private[precast] object ViewDefinition {
           nodes.collect { case leaf: TableLeaf => leaf.table }.toSet,
           plan.output,
           Shape.all(plan),
-          subqueries.map { case (symbol, subquery) => symbol -> Input.of(subquery) }.toList)
+          subqueries.map { case (symbol, subquery) => symbol -> Input.of(subquery) }.toList
+        )
       }
     }
 

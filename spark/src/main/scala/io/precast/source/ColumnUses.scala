@@ -2,7 +2,14 @@ package io.precast.source
 
 import scala.collection.mutable
 
-import org.apache.spark.sql.catalyst.expressions.{Alias, Attribute, Expression, ExprId, IsNotNull, PredicateHelper}
+import org.apache.spark.sql.catalyst.expressions.{
+  Alias,
+  Attribute,
+  Expression,
+  ExprId,
+  IsNotNull,
+  PredicateHelper
+}
 import org.apache.spark.sql.catalyst.plans.logical.{Aggregate, Filter, Join, LogicalPlan, Project}
 
 import io.precast.store.ColumnUse
@@ -20,7 +27,7 @@ private[precast] object ColumnUses extends PredicateHelper {
     val nodes = plans.flatMap(_.collect { case node => node })
     val passedOn = plans ++ nodes.flatMap {
       case _: Project | _: Aggregate | _: Filter | _: Join => Nil
-      case other                                           => other.children
+      case other => other.children
     }
     val read = idsIn(expressionsAbove(nodes) ++ passedOn.flatMap(_.output))
     val filtered = idsIn(nodes.flatMap {
@@ -46,8 +53,8 @@ private[precast] object ColumnUses extends PredicateHelper {
     val read = idsIn(expressionsAbove(nodes))
     val filtered = idsIn(nodes.flatMap {
       case node @ (_: Filter | _: Join) => node.expressions
-      case project: Project             => project.projectList.filter(_.isInstanceOf[Alias])
-      case _                            => Nil
+      case project: Project => project.projectList.filter(_.isInstanceOf[Alias])
+      case _ => Nil
     })
     scans(nodes).map { case (source, leaf) =>
       source -> ColumnUse(names(leaf, read), names(leaf, filtered))
@@ -65,7 +72,7 @@ private[precast] object ColumnUses extends PredicateHelper {
     val ids = mutable.Set.empty[ExprId]
     expressions.foreach(_.foreach {
       case column: Attribute => ids += column.exprId
-      case _                 =>
+      case _ =>
     })
     ids
   }

@@ -6,11 +6,19 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.catalog.CatalogTable
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.catalyst.util.METADATA_COL_ATTR_KEY
-import org.apache.spark.sql.execution.datasources.{CatalogFileIndex, HadoopFsRelation, InMemoryFileIndex, LogicalRelation}
+import org.apache.spark.sql.execution.datasources.{
+  CatalogFileIndex,
+  HadoopFsRelation,
+  InMemoryFileIndex,
+  LogicalRelation
+}
 import org.apache.spark.sql.internal.SQLConf
 
 /** A data source table, a bare path, or a Hive table that Spark reads with its own readers. */
-private[source] final class FileTable(leaf: LogicalRelation, files: HadoopFsRelation, val format: String)
+private[source] final class FileTable(
+    leaf: LogicalRelation,
+    files: HadoopFsRelation,
+    val format: String)
     extends SourceTable {
 
   override val id: String = leaf.catalogTable match {
@@ -46,21 +54,25 @@ private[source] final class FileTable(leaf: LogicalRelation, files: HadoopFsRela
   override def pinned(): LogicalPlan = {
     val index = files.location match {
       case catalog: CatalogFileIndex => catalog.filterPartitions(Nil)
-      case listed                    => listed
+      case listed => listed
     }
     val options = files.options + SourceTable.newPin()
     leaf.copy(relation = files.copy(location = index, options = options)(files.sparkSession))
   }
 
   private def describe(values: InternalRow): String =
-    files.partitionSchema.take(values.numFields).zipWithIndex.map { case (column, position) =>
-      val text = values.get(position, column.dataType) match {
-        case null               => None
-        case bytes: Array[Byte] => Some(bytes.mkString(","))
-        case value              => Some(value.toString)
+    files.partitionSchema
+      .take(values.numFields)
+      .zipWithIndex
+      .map { case (column, position) =>
+        val text = values.get(position, column.dataType) match {
+          case null => None
+          case bytes: Array[Byte] => Some(bytes.mkString(","))
+          case value => Some(value.toString)
+        }
+        text.fold("null")(value => s"${value.length}:$value")
       }
-      text.fold("null")(value => s"${value.length}:$value")
-    }.mkString("/")
+      .mkString("/")
 }
 
 private[source] object FileTable {
@@ -73,7 +85,8 @@ private[source] object FileTable {
     "org.apache.spark.sql.execution.datasources.csv.CSVFileFormat" -> "csv",
     "org.apache.spark.sql.execution.datasources.json.JsonFileFormat" -> "json",
     "org.apache.spark.sql.execution.datasources.text.TextFileFormat" -> "text",
-    "org.apache.spark.sql.avro.AvroFileFormat" -> "avro")
+    "org.apache.spark.sql.avro.AvroFileFormat" -> "avro"
+  )
 
   private val Indexes = Set[Class[_]](classOf[InMemoryFileIndex], classOf[CatalogFileIndex])
 

@@ -59,7 +59,8 @@ private[source] object HiveTable {
     "org.apache.hadoop.hive.ql.io.RCFileInputFormat",
     "org.apache.hadoop.hive.ql.io.orc.OrcInputFormat",
     "org.apache.hadoop.hive.ql.io.parquet.MapredParquetInputFormat",
-    "org.apache.hadoop.hive.ql.io.avro.AvroContainerInputFormat")
+    "org.apache.hadoop.hive.ql.io.avro.AvroContainerInputFormat"
+  )
 
   private val HiddenState = Seq("storage_handler", "avro.schema.url")
 

@@ -24,7 +24,9 @@ private[precast] final class Listing(val partitions: Seq[(String, Seq[FileStatus
    */
   def matchesStorage(conf: Configuration): Boolean = {
     val byFolder = partitions.flatMap(_._2).groupBy(_.getPath.getParent).toVector
-    val folders = byFolder.map { case (folder, files) => (folder.getFileSystem(conf), folder, files) }
+    val folders = byFolder.map { case (folder, files) =>
+      (folder.getFileSystem(conf), folder, files)
+    }
     val verdicts = Listing.each(folders) { case (fs, folder, files) =>
       val present = Listing.children(fs, folder).map(Listing.identity).toSet
       files.forall(file => present(Listing.identity(file)))

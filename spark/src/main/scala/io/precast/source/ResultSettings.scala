@@ -49,7 +49,8 @@ private[precast] object ResultSettings {
     "mapreduce.input.fileinputformat.input.dir.recursive",
     "orc.force.positional.evolution",
     "parquet.column.index.access",
-    "textinputformat.record.delimiter")
+    "textinputformat.record.delimiter"
+  )
 
   /** Legacy settings that only touch writes and DDL. */
   private val Unrelated = Seq("InWrite", "createHiveTableByDefault", "allowNonEmptyLocationInCTAS")

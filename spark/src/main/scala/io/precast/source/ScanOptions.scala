@@ -26,7 +26,7 @@ private[source] object ScanOptions {
 
   def unsupported(options: Map[String, String]): Option[String] =
     options.iterator.map { case (key, value) => lower(key) -> value }.collectFirst {
-      case ("mode", value) if !ParseModes(lower(value))                 => s"mode=$value"
+      case ("mode", value) if !ParseModes(lower(value)) => s"mode=$value"
       case (key, _) if key != "mode" && !Neutral(key) && !Compared(key) => key
     }
 

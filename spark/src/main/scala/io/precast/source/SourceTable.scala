@@ -48,11 +48,12 @@ private[precast] object SourceTable {
 
   /** Does no I/O. */
   def of(leaf: LogicalPlan): Either[String, SourceTable] = leaf match {
-    case _ if leaf.isStreaming       => Left("a stream has no fixed content")
-    case relation: LogicalRelation   => FileTable.of(relation)
+    case _ if leaf.isStreaming => Left("a stream has no fixed content")
+    case relation: LogicalRelation => FileTable.of(relation)
     case relation: HiveTableRelation => HiveTable.of(relation)
-    case _: InMemoryRelation         => Left("the query reads cached data; UNCACHE it to use views")
-    case _ => Left(s"${leaf.nodeName} is not a table of plain files, so changes to it would not show")
+    case _: InMemoryRelation => Left("the query reads cached data; UNCACHE it to use views")
+    case _ =>
+      Left(s"${leaf.nodeName} is not a table of plain files, so changes to it would not show")
   }
 
   private[source] def idOf(table: CatalogTable): String =

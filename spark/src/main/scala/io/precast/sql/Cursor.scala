@@ -25,7 +25,7 @@ private[precast] final class Cursor(text: String) {
     case quoted if quoted.length > 2 && quoted.head == '`' && quoted.last == '`' =>
       next().slice(1, quoted.length - 1).replace("``", "`")
     case word if word.headOption.exists(isWordPart) => next()
-    case _                                          => fail("a name")
+    case _ => fail("a name")
   }
 
   def name(): Seq[String] = separated(".")(identifier())
@@ -74,10 +74,10 @@ private[precast] final class Cursor(text: String) {
         case 'r' | 'R' if Cursor.isString(text.slice(position + 1, position + 2)) =>
           position += 1
           skipQuoted(escapes = false)
-        case '\'' | '"'         => skipQuoted(escapes = true)
-        case '`'                => while (at("`")) skipQuoted(escapes = false)
+        case '\'' | '"' => skipQuoted(escapes = true)
+        case '`' => while (at("`")) skipQuoted(escapes = false)
         case c if isWordPart(c) => skipWhile(isWordPart)
-        case _                  => position += 1
+        case _ => position += 1
       }
     }
     text.substring(start, position)

@@ -26,7 +26,8 @@ private[precast] final case class ShowViews(on: Option[Seq[String]]) extends Vie
     "uses" -> LongType,
     "last_used" -> TimestampType,
     "reason" -> StringType,
-    "definition" -> StringType)
+    "definition" -> StringType
+  )
 
   override def run(spark: SparkSession): Seq[Row] = {
     ExecutionListener.flushUsage(spark.sparkContext)
@@ -54,7 +55,8 @@ private[precast] final case class ShowViews(on: Option[Seq[String]]) extends Vie
         use.map(known => Long.box(known.uses)).orNull,
         use.flatMap(_.lastUsedMs).map(new Timestamp(_)).orNull,
         view.error.orElse(stale).orElse(view.data.flatMap(_.flaw)).orNull,
-        view.sql)
+        view.sql
+      )
     }
   }
 

@@ -55,7 +55,7 @@ private[precast] final class Statements(spark: ParserInterface) {
 
   private def string(in: Cursor): String = spark.parseExpression(in.string()) match {
     case Literal(value, _) => value.toString
-    case _                 => in.fail("a string in single quotes")
+    case _ => in.fail("a string in single quotes")
   }
 
   private def alter(in: Cursor): LogicalPlan = {

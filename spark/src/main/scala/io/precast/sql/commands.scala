@@ -56,7 +56,8 @@ private[precast] final case class CreateView(
       context = IsolatedSession.contextOf(spark),
       partitionBy = partitionBy,
       comment = comment,
-      rewriteEnabled = rewriteEnabled)
+      rewriteEnabled = rewriteEnabled
+    )
     new Views(spark).create(view, ifNotExists)
     Nil
   }

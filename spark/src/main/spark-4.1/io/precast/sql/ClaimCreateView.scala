@@ -20,13 +20,14 @@ private[precast] object ClaimCreateView extends Rule[LogicalPlan] {
       CreateView(
         name = create.name match {
           case identifier: UnresolvedIdentifier => identifier.nameParts
-          case _                                => unsupported("a computed name")
+          case _ => unsupported("a computed name")
         },
         query = create.originalText,
         ifNotExists = create.ifNotExists,
         comment = create.tableSpec.comment,
         partitionBy = create.partitioning.map(column),
-        format = create.tableSpec.provider)
+        format = create.tableSpec.provider
+      )
     case _ => plan
   }
 

@@ -28,8 +28,8 @@ class SyncSuite extends ViewSuite {
     new Synchronizer(other).run()
   }
 
-  private def inThread[T](body: => T): Future[T] = Future(body)(
-    ExecutionContext.fromExecutor(new Thread(_).start()))
+  private def inThread[T](body: => T): Future[T] =
+    Future(body)(ExecutionContext.fromExecutor(new Thread(_).start()))
 
   test("builds what is wanted, refreshes what is stale and retires the rest") {
     createSales()
@@ -81,12 +81,13 @@ class SyncSuite extends ViewSuite {
       "budget_bytes" -> bytes,
       "max_views" -> 2)
     publishWithin(3000)
-    assert(sync() == Map(
-      "mv_wide" -> "over_budget",
-      "mv_a" -> "built",
-      "mv_guess" -> "skipped",
-      "mv_b" -> "built",
-      "mv_c" -> "skipped"))
+    assert(
+      sync() == Map(
+        "mv_wide" -> "over_budget",
+        "mv_a" -> "built",
+        "mv_guess" -> "skipped",
+        "mv_b" -> "built",
+        "mv_c" -> "skipped"))
     assert(dataFolders.size == 2 && builds.live.flatMap(_.bytes).sum <= 3000)
     val measured = view("mv_wide")
     sync()
@@ -144,7 +145,8 @@ class SyncSuite extends ViewSuite {
       "SELECT * FROM jdbc.`t`",
       "SELECT rand() AS r FROM sales",
       "SELECT current_date AS d FROM sales",
-      "SELECT missing FROM sales")
+      "SELECT missing FROM sales"
+    )
     val bad = refused.zipWithIndex.map { case (sql, i) => wanted(s"mv_$i", sql) }
     val variable = s"SELECT '$${system:user.dir}' AS text, id FROM sales"
     publish(
@@ -154,7 +156,8 @@ class SyncSuite extends ViewSuite {
     assert(view("mv_5").error.get.contains("the function reflect is not on SYNC's allow-list"))
     assert(builds.views.filter(_.state == "failed").forall(_.error.isDefined))
     assert(!sys.props.contains("precast.test.called") && spark.table("sales").count() == 60)
-    assert(rows(s"SELECT max(text) FROM ${database}_views.mv_text") == Seq(Row(s"$${system:user.dir}")))
+    assert(
+      rows(s"SELECT max(text) FROM ${database}_views.mv_text") == Seq(Row(s"$${system:user.dir}")))
   }
 
   test("the allow-list passes ordinary SQL") {
@@ -189,12 +192,17 @@ class SyncSuite extends ViewSuite {
     val file = folder.resolve("store/builds").toFile.listFiles().maxBy(_.getName)
     val json = Json.mapper.readTree(file)
     assert(json.at("/format").asText == "precast.builds" && json.at("/sequence").asInt == 3)
-    assert(json.at("/sketches/0/rows").asInt == 30 && json.at("/sketches/0/distinct_rows").asInt == 15)
+    assert(
+      json.at("/sketches/0/rows").asInt == 30 && json.at("/sketches/0/distinct_rows").asInt == 15)
     assert(json.at("/sketches/0/distinct") == Json.mapper.readTree("""{"channel":3,"item_id":5}"""))
 
     val schema = Json.mapper.readTree(
       Paths.get(sys.props("precast.root"), "docs/schemas/builds.schema.json").toFile)
-    Seq("" -> "", "/views/0" -> "/$defs/view", "/views/0/data" -> "/$defs/data", "/sketches/0" -> "/$defs/sketch")
+    Seq(
+      "" -> "",
+      "/views/0" -> "/$defs/view",
+      "/views/0/data" -> "/$defs/data",
+      "/sketches/0" -> "/$defs/sketch")
       .foreach { case (value, definition) =>
         json.at(value).fieldNames.forEachRemaining { field =>
           assert(schema.at(s"$definition/properties").has(field), s"$field is not in the schema")
@@ -218,8 +226,9 @@ class SyncSuite extends ViewSuite {
     publish(Seq(wanted("mv_a", ByChannel), wanted("mv_b", ByItem)))
     val runs = Seq.fill(2)(inThread(syncElsewhere()))
     val steps = runs.flatMap(Await.result(_, Duration.Inf))
-    assert(steps.map(step => s"${step.view} ${step.action}").sorted ==
-      Seq("mv_a built", "mv_a kept", "mv_b built", "mv_b kept"))
+    assert(
+      steps.map(step => s"${step.view} ${step.action}").sorted ==
+        Seq("mv_a built", "mv_a kept", "mv_b built", "mv_b kept"))
     assert(dataFolders.size == 2)
     assert(check(ByChannel, "mv_a").toSet == rows(s"TABLE ${database}_views.mv_a").toSet)
   }

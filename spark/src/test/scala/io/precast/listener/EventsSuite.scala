@@ -71,15 +71,18 @@ class EventsSuite extends ViewSuite {
     val path = folder.resolve("items")
     spark.sql("SELECT cast(id AS int) AS item_id FROM range(2)").write.parquet(path.toString)
     run("ANALYZE TABLE sales COMPUTE STATISTICS FOR COLUMNS channel")
-    val event = eventsOf(run(
-      s"""SELECT channel, count(*) FROM sales JOIN parquet.`$path` USING (item_id)
+    val event =
+      eventsOf(run(s"""SELECT channel, count(*) FROM sales JOIN parquet.`$path` USING (item_id)
           WHERE id % 2 = 0 GROUP BY channel""")).head
     def measured(op: String) = nodesOf(event, op).map(_.path("rows").asInt)
-    assert(Seq("scan", "filter", "join", "aggregate").map(measured) ==
-      Seq(Seq(60, 2), Seq(30, 2), Seq(12), Seq(3)))
+    assert(
+      Seq("scan", "filter", "join", "aggregate").map(measured) ==
+        Seq(Seq(60, 2), Seq(30, 2), Seq(12), Seq(3)))
     val scans = nodesOf(event, "scan")
-    assert(scans.head.get("table_rows").asInt == 60 && scans.head.at("/output/3/distinct").asInt == 3)
-    assert(scans(1).at("/paths/0").asText == s"file:$path" && scans(1).get("format").asText == "parquet")
+    assert(
+      scans.head.get("table_rows").asInt == 60 && scans.head.at("/output/3/distinct").asInt == 3)
+    assert(
+      scans(1).at("/paths/0").asText == s"file:$path" && scans(1).get("format").asText == "parquet")
     val bytes = path.toFile.listFiles().filter(_.getName.endsWith(".parquet")).map(_.length).sum
     assert(scans(1).get("bytes").asLong == bytes && event.get("task_ms").asLong > 0)
   }
@@ -107,13 +110,22 @@ class EventsSuite extends ViewSuite {
     run("CREATE TABLE t (s string, p decimal(7, 2), n int) USING parquet")
     def eventOf(sql: String) = eventsOf(run(sql)).head
     val scalar = eventOf("SELECT n FROM t WHERE p > (SELECT avg(p) + sum(p) FROM t)")
-    assert(field(scalar, "filter", "condition").matches(".*subquery:\\d,kind:scalar,condition:null.*"))
-    assert(field(scalar, "aggregate", "columns") == "[{fn:+,args:[{fn:avg,args:[p]},{fn:sum,args:[p]}]}]")
+    assert(
+      field(scalar, "filter", "condition").matches(".*subquery:\\d,kind:scalar,condition:null.*"))
+    assert(
+      field(
+        scalar,
+        "aggregate",
+        "columns") == "[{fn:+,args:[{fn:avg,args:[p]},{fn:sum,args:[p]}]}]")
     val in = eventOf("SELECT n FROM t a WHERE n IN (SELECT n FROM t b WHERE a.s = b.s)")
     assert(field(in, "filter", "condition").contains("kind:in,condition:{fn:=,args:[s,s]}"))
-    assert(field(eventOf("SELECT rank() OVER (PARTITION BY s ORDER BY n DESC) FROM t"), "window", "columns") ==
-      "[{window:{fn:rank,args:[]},partition:[s],order:[{expr:n,asc:false,nulls_first:false}]," +
-      "frame:ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW}]")
+    assert(
+      field(
+        eventOf("SELECT rank() OVER (PARTITION BY s ORDER BY n DESC) FROM t"),
+        "window",
+        "columns") ==
+        "[{window:{fn:rank,args:[]},partition:[s],order:[{expr:n,asc:false,nulls_first:false}]," +
+        "frame:ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW}]")
     val rollUp = eventOf(
       "SELECT s, count(DISTINCT n) FILTER (WHERE p IS NULL) FROM (TABLE t UNION ALL TABLE t) GROUP BY ROLLUP (s)")
     assert(nodesOf(rollUp, "union").head.get("inputs").size == 2)
@@ -143,9 +155,10 @@ class EventsSuite extends ViewSuite {
     val failed = eventsOf(intercept[Exception](run("SELECT raise_error(channel) FROM sales")))
     assert(failed.map(_.get("status").asText) == Seq("failed"))
     spark.conf.set("spark.sql.redaction.string.regex", "hunter\\d")
-    val secret = eventsOf(run(
-      "SELECT id FROM sales WHERE channel = 'hunter2'",
-      "CREATE TABLE keyed (id int) USING csv OPTIONS (password 'open sesame')"))
+    val secret = eventsOf(
+      run(
+        "SELECT id FROM sales WHERE channel = 'hunter2'",
+        "CREATE TABLE keyed (id int) USING csv OPTIONS (password 'open sesame')"))
     assert(secret.head.get("plan_omitted").asText == "redacted")
     assert(!secret.mkString.contains("hunter2") && !secret.mkString.contains("sesame"))
     set("listener.enabled" -> "false")

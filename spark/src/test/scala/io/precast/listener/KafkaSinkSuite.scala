@@ -13,7 +13,22 @@ import io.precast.testing.{Topic, Warnings}
 
 class KafkaSinkSuite extends AnyFunSuite {
   private def event(id: Long, plan: String) = ExecutionEvent(
-    1, "app", "", id, id, "", "", None, 0, 0, 0, "succeeded", Nil, 0, Some(new TextNode(plan)), None)
+    1,
+    "app",
+    "",
+    id,
+    id,
+    "",
+    "",
+    None,
+    0,
+    0,
+    0,
+    "succeeded",
+    Nil,
+    0,
+    Some(new TextNode(plan)),
+    None)
 
   private def sinkOf(settings: (String, String)*): KafkaSink = {
     val conf = new SparkConf(false)

@@ -21,15 +21,18 @@ class OtherExtension extends (SparkSessionExtensions => Unit) {
   override def apply(extensions: SparkSessionExtensions): Unit = {
     extensions.injectParser { (_, delegate) =>
       val handler: java.lang.reflect.InvocationHandler = { (_, method, arguments) =>
-        val replaced = arguments.map(argument => if (argument == "PING") "SELECT pong()" else argument)
+        val replaced =
+          arguments.map(argument => if (argument == "PING") "SELECT pong()" else argument)
         try method.invoke(delegate, replaced: _*)
         catch { case e: java.lang.reflect.InvocationTargetException => throw e.getCause }
       }
       val parser = classOf[org.apache.spark.sql.catalyst.parser.ParserInterface]
-      parser.cast(java.lang.reflect.Proxy.newProxyInstance(parser.getClassLoader, Array(parser), handler))
+      parser.cast(
+        java.lang.reflect.Proxy.newProxyInstance(parser.getClassLoader, Array(parser), handler))
     }
     val pong = (_: Seq[Expression]) => Literal("pong")
-    extensions.injectFunction((FunctionIdentifier("pong"), new ExpressionInfo("Pong", "pong"), pong))
+    extensions.injectFunction(
+      (FunctionIdentifier("pong"), new ExpressionInfo("Pong", "pong"), pong))
     extensions.injectPreCBORule { _ =>
       new Rule[LogicalPlan] {
         override def apply(plan: LogicalPlan): LogicalPlan = plan.clone()
@@ -60,7 +63,8 @@ class PlanningSuite extends ViewSuite {
   test("the queries of INSERT, CREATE TABLE AS and a DataFrame's write are rewritten") {
     createSalesAndView()
     val create = s"CREATE TABLE copy USING parquet AS $ByChannel"
-    assert(rows(s"EXPLAIN REWRITE $create").head.getBoolean(1) && !spark.catalog.tableExists("copy"))
+    assert(
+      rows(s"EXPLAIN REWRITE $create").head.getBoolean(1) && !spark.catalog.tableExists("copy"))
     run(create, s"INSERT INTO copy $ByChannel")
     spark.sql(ByChannel).write.mode("append").saveAsTable("copy")
     assert(rows(s"EXPLAIN REWRITE INSERT INTO copy $ByChannel").head.getBoolean(1))
@@ -75,8 +79,9 @@ class PlanningSuite extends ViewSuite {
     run("CREATE MATERIALIZED VIEW narrow AS SELECT * FROM sales WHERE id > 5")
     val explained = spark.sql(s"EXPLAIN REWRITE $ByChannel")
     assert(explained.columns.toList == List("view", "used", "reason"))
-    assert(explained.collect().map(row => row.getString(0) -> row.getBoolean(1)).toList ==
-      List(s"$database.mv" -> true, s"$database.narrow" -> false, s"$database.apart" -> false))
+    assert(
+      explained.collect().map(row => row.getString(0) -> row.getBoolean(1)).toList ==
+        List(s"$database.mv" -> true, s"$database.narrow" -> false, s"$database.apart" -> false))
     assert(reason(ByChannel, "apart") == "the query reads none of its tables")
     run("INSERT INTO sales VALUES (1, 1, 1, 'post')")
     assert(reason(ByChannel).contains(s"run REFRESH MATERIALIZED VIEW $database.mv"))
@@ -120,7 +125,8 @@ class PlanningSuite extends ViewSuite {
     run(s"CREATE MATERIALIZED VIEW mv AS $query", "TABLE sales")
     set("rewrite.costCheck" -> "true")
     // Analysis happens in a new session, which has to list the table.
-    def calls(sql: String) = ProbeFileSystem.callsDuring(spark.sql(sql).queryExecution.optimizedPlan)
+    def calls(sql: String) =
+      ProbeFileSystem.callsDuring(spark.sql(sql).queryExecution.optimizedPlan)
     assert(calls(ByChannel).isEmpty && calls(query.replace("channel", "item_id")).isEmpty)
     assert(calls(query).nonEmpty)
   }

@@ -44,7 +44,8 @@ class DifferentialSuite extends RewriteFixture {
     StructType(schema.map(_.copy(nullable = true))))
 
   private def makeTables(dice: Dice): Unit = RandomShop.tables.foreach { case (name, columns) =>
-    val schema = StructType.fromDDL(columns.map(c => s"${c.sql.drop(2)} ${c.dataType}").mkString(","))
+    val schema =
+      StructType.fromDDL(columns.map(c => s"${c.sql.drop(2)} ${c.dataType}").mkString(","))
     inMemory(RandomShop.rows(columns, dice), schema).createOrReplaceTempView(name)
   }
 
@@ -72,7 +73,8 @@ class DifferentialSuite extends RewriteFixture {
     withSettings(settings) {
       makeTables(dice)
       val pair = new RandomPairs(dice)
-      val built = Try(spark.sql(pair.view)).map(rows => inMemory(rows.collect().toList, rows.schema))
+      val built =
+        Try(spark.sql(pair.view)).map(rows => inMemory(rows.collect().toList, rows.schema))
       built.toOption.toList.flatMap { data =>
         val view = new TestView("mv", pair.view, data)
         Seq.fill(QueriesPerView)(compare(view, pair.query())).map {

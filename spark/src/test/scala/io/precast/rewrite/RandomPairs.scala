@@ -52,16 +52,31 @@ final class RandomPairs(dice: Dice) {
       dice.some(usable.filter(_.isNumber), 0, 1)).padTo(1, visible.head)
     if (kind == Nested && held == kept) overNested(all, where)
     else if (kind == Rows && dice.chance(50)) select(dice.some(usable, 1, 3).map(_.sql), all, where)
-    else aggregate(all, where, usable, if (kind == Rows) usable.filter(_.isNumber) ++ numbers.take(1) else numbers)
+    else
+      aggregate(
+        all,
+        where,
+        usable,
+        if (kind == Rows) usable.filter(_.isNumber) ++ numbers.take(1) else numbers)
   }
 
   private def isOver(visible: Seq[Column])(filter: String): Boolean =
     "\\b([a-z])\\.[a-z]".r.findAllMatchIn(filter).forall(m => visible.exists(_.table == m.group(1)))
 
   private def altered(filter: String): String = {
-    val swaps = Seq(" < " -> " <= ", " <= " -> " < ", " > " -> " >= ", " >= " -> " > ", " = " -> " <=> ",
-      " OR " -> " AND ", " <> " -> " < ", " 2" -> " 3", " 1" -> " 2", "NOT " -> "")
-    val (from, to) = dice.shuffled(swaps).find(swap => filter.contains(swap._1)).getOrElse(swaps.head)
+    val swaps = Seq(
+      " < " -> " <= ",
+      " <= " -> " < ",
+      " > " -> " >= ",
+      " >= " -> " > ",
+      " = " -> " <=> ",
+      " OR " -> " AND ",
+      " <> " -> " < ",
+      " 2" -> " 3",
+      " 1" -> " 2",
+      "NOT " -> "")
+    val (from, to) =
+      dice.shuffled(swaps).find(swap => filter.contains(swap._1)).getOrElse(swaps.head)
     if (filter.contains("TIMESTAMP") && from == " 2") filter else filter.replace(from, to)
   }
 
@@ -79,7 +94,8 @@ final class RandomPairs(dice: Dice) {
       case 2 => s"$key AND ${own(1).sql} <> ${dice.pick(own(1).literals)}"
       case _ => key
     }
-    val kinds = Seq("INNER", "INNER", "INNER", "INNER", "LEFT", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI")
+    val kinds =
+      Seq("INNER", "INNER", "INNER", "INNER", "LEFT", "LEFT", "RIGHT", "FULL", "SEMI", "ANTI")
     Join(dice.pick(kinds), table, alias, on)
   }
 
@@ -89,7 +105,9 @@ final class RandomPairs(dice: Dice) {
       val exists = if (join.kind == "ANTI") "NOT EXISTS" else "EXISTS"
       s"$exists (SELECT * FROM ${join.table} ${join.alias} WHERE ${join.on})"
     }
-    list.zipWithIndex.map { case (e, i) => s"$e AS c$i" }.mkString("SELECT ", ", ", " FROM sales s") +
+    list.zipWithIndex
+      .map { case (e, i) => s"$e AS c$i" }
+      .mkString("SELECT ", ", ", " FROM sales s") +
       plain.map(j => s" ${j.kind} JOIN ${j.table} ${j.alias} ON ${j.on}").mkString +
       (if (conditions.isEmpty) "" else conditions.mkString(" WHERE ", " AND ", ""))
   }
@@ -145,13 +163,16 @@ final class RandomPairs(dice: Dice) {
           s"o.item NOT IN ($keyOnly)",
           s"EXISTS (SELECT * FROM ($keyOnly) WHERE c0 = o.item)",
           s"NOT EXISTS (SELECT * FROM ($keyOnly) WHERE c0 > o.item)",
-          s"o.item < (SELECT count(*) FROM ($keyOnly) WHERE c0 = o.item)")
+          s"o.item < (SELECT count(*) FROM ($keyOnly) WHERE c0 = o.item)"
+        )
         s"SELECT o.item, o.brand FROM items o WHERE ${dice.oneOf("", "o.brand = 'web' OR ")}$test"
       case 4 | 5 =>
         val branch = select(Seq(key, dice.pick(numbers).sql), from, where)
-        val other = dice.oneOf("SELECT sale, qty FROM returns", "SELECT store, 0 FROM stores", branch)
+        val other =
+          dice.oneOf("SELECT sale, qty FROM returns", "SELECT store, 0 FROM stores", branch)
         val join = s" ${dice.oneOf("INNER", "LEFT", "RIGHT")} JOIN items o ON u.k = o.item"
-        val outer = if (dice.chance(50)) Nil else columnsOf("i").map(c => c.copy(sql = "o" + c.sql.tail))
+        val outer =
+          if (dice.chance(50)) Nil else columnsOf("i").map(c => c.copy(sql = "o" + c.sql.tail))
         val above = Column("u.k", "int", Seq("1", "2")) +: outer
         val by = dice.some(above, 0, 1).map(_.sql)
         val name = if (branch.contains("weight")) "weight" else "x"
@@ -161,7 +182,8 @@ final class RandomPairs(dice: Dice) {
         s"SELECT ${(by :+ result).mkString(", ")} FROM $union${if (outer.isEmpty) "" else join}" +
           by.map(c => s" GROUP BY $c${dice.oneOf("", "", " WITH ROLLUP")}").mkString
       case 6 => s"SELECT store, (${grouped(Nil, measures.take(1), from, where)}) FROM stores"
-      case 7 => s"SELECT DISTINCT * FROM (${select(dice.some(usable, 1, 2).map(_.sql), from, where)})"
+      case 7 =>
+        s"SELECT DISTINCT * FROM (${select(dice.some(usable, 1, 2).map(_.sql), from, where)})"
       case 8 | 9 =>
         val x = dice.pick(numbers).sql
         val name = if (x.contains("weight")) "weight" else "x"
@@ -188,12 +210,14 @@ final class RandomPairs(dice: Dice) {
     nesting match {
       case 0 => s"SELECT $all, $last AS n FROM ($inner) WHERE $last > 1"
       case 1 => s"SELECT $all, sum($last) OVER (PARTITION BY $partition) AS n FROM ($inner)"
-      case 2 => s"SELECT $all, rank() OVER (PARTITION BY $partition ORDER BY $last) AS n FROM ($inner)"
+      case 2 =>
+        s"SELECT $all, rank() OVER (PARTITION BY $partition ORDER BY $last) AS n FROM ($inner)"
       case 3 => s"SELECT $partition, max($last) AS n FROM ($inner) GROUP BY $partition"
       case 4 =>
         s"SELECT $first, $last AS n FROM ($inner) UNION ALL " +
           "SELECT sale, count(*) FROM returns GROUP BY sale"
-      case 5 => s"SELECT $first, $last AS n FROM ($inner) INTERSECT SELECT store, flagship FROM stores"
+      case 5 =>
+        s"SELECT $first, $last AS n FROM ($inner) INTERSECT SELECT store, flagship FROM stores"
       case _ =>
         s"SELECT $first, sum($last) AS n FROM ($inner) JOIN stores o ON $first = o.store " +
           s"GROUP BY $first, o.region WITH ROLLUP"
@@ -209,7 +233,8 @@ final class RandomPairs(dice: Dice) {
     dice.oneOf(
       s"SELECT c0, n FROM ($subplan)$filter",
       s"SELECT c0, sum(n) FROM ($subplan)$filter GROUP BY c0",
-      s"SELECT p.brand, n FROM ($subplan) JOIN items p ON c0 = p.item$filter")
+      s"SELECT p.brand, n FROM ($subplan) JOIN items p ON c0 = p.item$filter"
+    )
   }
 }
 

@@ -33,7 +33,8 @@ object RandomShop {
       Column("s.weight", "double", Seq("0.0D", "-0.0D", "1.5D", "-2.25D")),
       Column("s.channel", "string", words),
       Column("s.day", "date", days),
-      Column("s.ts", "timestamp", times)),
+      Column("s.ts", "timestamp", times)
+    ),
     "items" -> Seq(
       Column("i.item", "int", small),
       Column("i.brand", "string", words),
@@ -45,7 +46,8 @@ object RandomShop {
     "returns" -> Seq(
       Column("r.sale", "int", (0 to 7).map(_.toString)),
       Column("r.qty", "int", small),
-      Column("r.reason", "string", words)))
+      Column("r.reason", "string", words))
+  )
 
   /** The columns of a table by its alias. `b` is a second copy of sales. */
   def columnsOf(alias: String): Seq[Column] =
@@ -62,7 +64,8 @@ object RandomShop {
     Column("month(s.day)", "int", small),
     Column("(s.qty % 2)", "int", small),
     Column("(s.qty * s.price)", "decimal(18,2)", prices),
-    Column("upper(s.channel)", "string", Seq("'WEB'", "'STORE'")))
+    Column("upper(s.channel)", "string", Seq("'WEB'", "'STORE'"))
+  )
 
   def rows(columns: Seq[Column], dice: Dice): Seq[Row] = {
     def value(column: Column): Any = {
@@ -104,7 +107,8 @@ object RandomShop {
           s"$c IN (SELECT flagship FROM stores)",
           s"$c NOT IN (SELECT qty FROM returns WHERE qty > 2)",
           s"$c < (SELECT ${dice.oneOf("max", "avg")}(item) FROM items)",
-          s"6 / $c > $other")
+          s"6 / $c > $other"
+        )
       case _ => s"$c $operator $literal"
     }
   }

@@ -30,6 +30,7 @@ object RewriteCase {
         all("set:").map(_.span(_ != '=')).map { case (key, value) => key -> value.drop(1) },
         all("view").head,
         all("query").head,
-        all("wrong").headOption)
+        all("wrong").headOption
+      )
     }
 }

@@ -77,12 +77,14 @@ abstract class RewriteFixture extends AnyFunSuite with BeforeAndAfterAll {
   protected def materialize(sql: String): DataFrame = {
     val path = Files.createTempDirectory(folder, "view").resolve("data").toString
     val rows = spark.sql(sql)
-    val names = rows.columns.map(name => if (name.matches("\\w+")) name else s"c${name.hashCode.abs}")
+    val names =
+      rows.columns.map(name => if (name.matches("\\w+")) name else s"c${name.hashCode.abs}")
     rows.toDF(names.toIndexedSeq: _*).write.parquet(path)
     spark.read.parquet(path)
   }
 
-  protected def view(name: String, sql: String): TestView = new TestView(name, sql, materialize(sql))
+  protected def view(name: String, sql: String): TestView =
+    new TestView(name, sql, materialize(sql))
 
   /** Plans a query with these views on offer. */
   protected def plan(

@@ -9,8 +9,7 @@ import org.apache.spark.sql.execution.joins.{BroadcastHashJoinExec, SortMergeJoi
 class RewriterSuite extends RewriteFixture {
   override protected def beforeAll(): Unit = {
     RewriteCase.schema.foreach(spark.sql(_))
-    spark.sql(
-      """CREATE TABLE orders USING parquet PARTITIONED BY (month) AS
+    spark.sql("""CREATE TABLE orders USING parquet PARTITIONED BY (month) AS
         |SELECT cast(n AS int) AS id, cast(nullif(n % 8 + 1, 8) AS int) AS store_id,
         |  cast(n % 8 + 1 AS int) AS pickup_id, xxhash64(n) % 1000 AS amount, cast(n % 4 AS int) AS month
         |FROM range(8000) t(n)""".stripMargin)
@@ -51,8 +50,11 @@ class RewriterSuite extends RewriteFixture {
   }
 
   test("a view that costs more than its tables is used only without the cost check") {
-    val pairs = view("pairs", "SELECT s.id, s.qty, i.brand FROM sales s JOIN items i ON s.qty > i.item_id - 99")
-    val sql = "SELECT s.id, i.brand FROM sales s JOIN items i ON s.qty > i.item_id - 99 WHERE s.id = 7"
+    val pairs = view(
+      "pairs",
+      "SELECT s.id, s.qty, i.brand FROM sales s JOIN items i ON s.qty > i.item_id - 99")
+    val sql =
+      "SELECT s.id, i.brand FROM sales s JOIN items i ON s.qty > i.item_id - 99 WHERE s.id = 7"
     assert(check(sql, Seq(pairs)) == Seq("pairs"))
     assert(reasons(sql, pairs).head.contains("base tables is estimated to be cheaper"))
   }
@@ -65,11 +67,13 @@ class RewriterSuite extends RewriteFixture {
   }
 
   test("the rows that a view lacks are read from the table only if that skips partitions") {
-    def totals(filter: String) = view("part", s"SELECT store_id, sum(amount) AS s FROM orders WHERE $filter GROUP BY 1")
+    def totals(filter: String) =
+      view("part", s"SELECT store_id, sum(amount) AS s FROM orders WHERE $filter GROUP BY 1")
     val sql = "SELECT store_id, sum(amount) FROM orders GROUP BY store_id"
     val (query, _) = plan(sql, Seq(totals("month < 3")), costCheck = true)
     assertSameResult(query, sql)
-    assert(scans(query).map(_.relation.location.inputFiles.count(_.contains("month="))) == Seq(0, 1))
+    assert(
+      scans(query).map(_.relation.location.inputFiles.count(_.contains("month="))) == Seq(0, 1))
     assert(check(sql, Seq(totals("id < 7000")), costCheck = true).isEmpty)
   }
 
@@ -119,7 +123,8 @@ class RewriterSuite extends RewriteFixture {
          |WHERE s.item_id = i.item_id AND s.store_id = t.store_id AND t.region = 'north'
          |GROUP BY i.brand""".stripMargin
     val (query, _) = plan(sql(""), Seq(byItemAndStore))
-    assert(scans(query).map(_.tableIdentifier.map(_.table)) == Seq(None, Some("stores"), Some("items")))
+    assert(
+      scans(query).map(_.tableIdentifier.map(_.table)) == Seq(None, Some("stores"), Some("items")))
     assert(joins(query).forall(_.isInstanceOf[BroadcastHashJoinExec]))
     val hinted = plan(sql("/*+ MERGE(t) */"), Seq(byItemAndStore))._1
     assert(joins(hinted).count(_.isInstanceOf[SortMergeJoinExec]) == 1)
@@ -132,7 +137,8 @@ class RewriterSuite extends RewriteFixture {
       view(
         "mv",
         s"""SELECT o.$column, t.region, sum(o.amount) AS s
-           |FROM orders o $join stores t ON o.$column = t.store_id WHERE $filter GROUP BY 1, 2""".stripMargin))
+           |FROM orders o $join stores t ON o.$column = t.store_id WHERE $filter GROUP BY 1, 2""".stripMargin
+      ))
     val sql = "SELECT sum(amount) FROM orders"
     val (byPickup, byStore) = (joined("JOIN", "pickup_id"), joined("JOIN", "store_id"))
     def used(query: String, views: Seq[View], keys: Map[String, Seq[ForeignKey]]) =
@@ -144,12 +150,19 @@ class RewriterSuite extends RewriteFixture {
     assert(!used(sql, byStore, key("store_id", notNull = false)))
     assert(used(s"$sql WHERE store_id > 2", byStore, key("store_id", notNull = false)))
     assert(used(sql, joined("LEFT JOIN", "store_id"), key("store_id", notNull = false)))
-    assert(!used(sql, joined("JOIN", "pickup_id", "t.region = 'north'"), key("pickup_id", notNull = true)))
+    assert(
+      !used(
+        sql,
+        joined("JOIN", "pickup_id", "t.region = 'north'"),
+        key("pickup_id", notNull = true)))
   }
 
   test("a long self-join is matched without trying every permutation") {
-    def chain(order: Seq[Int]) = s"SELECT t0.region FROM ${order.map(i => s"stores t$i").mkString(", ")} " +
-      (1 to 11).map(i => s"t${i - 1}.flagship_item = t$i.store_id").mkString("WHERE ", " AND ", "")
+    def chain(order: Seq[Int]) =
+      s"SELECT t0.region FROM ${order.map(i => s"stores t$i").mkString(", ")} " +
+        (1 to 11)
+          .map(i => s"t${i - 1}.flagship_item = t$i.store_id")
+          .mkString("WHERE ", " AND ", "")
     assert(check(chain(11 to 0 by -1), Seq(view("chain", chain(0 to 11)))) == Seq("chain"))
   }
 
@@ -165,16 +178,21 @@ class RewriterSuite extends RewriteFixture {
     assert(
       reason("SELECT id FROM sales WHERE channel = 'web'", "SELECT id FROM sales") ==
         "the view keeps only rows where (channel = 'web'), and the query may need others")
-    assert(reasons("SELECT cust_id FROM sales", rowsOfSales) == Seq("the view has no column for cust_id"))
+    assert(
+      reasons("SELECT cust_id FROM sales", rowsOfSales) == Seq(
+        "the view has no column for cust_id"))
     assert(
       reasons("SELECT id FROM sales WHERE price > 5", rowsOfSales) ==
         Seq("the query needs (price > 5.00), and the view has no column for price"))
     assert(reasons("SELECT min(price) FROM sales", byItem).head.startsWith("min(price) cannot be"))
     assert(reasons("SELECT item_id FROM sales", byItem).head.contains("needs the single rows"))
-    assert(reasons("SELECT id FROM sales TABLESAMPLE (9 PERCENT)", rowsOfSales).head.contains("Sample"))
+    assert(
+      reasons("SELECT id FROM sales TABLESAMPLE (9 PERCENT)", rowsOfSales).head.contains("Sample"))
     assert(reasons("SELECT id, rand(1) FROM sales", rowsOfSales).head.contains("rand(1)"))
     assert(reason("SELECT id FROM sales LIMIT 5", "SELECT id FROM sales").contains("Limit"))
-    assert(reason("SELECT id FROM sales WHERE day < current_date()", "SELECT id FROM sales").contains("current time"))
+    assert(
+      reason("SELECT id FROM sales WHERE day < current_date()", "SELECT id FROM sales").contains(
+        "current time"))
     assert(
       reason(
         "SELECT s.id FROM sales s JOIN returns r ON s.id = r.sale_id",

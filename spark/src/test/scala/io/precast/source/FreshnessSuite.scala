@@ -26,7 +26,12 @@ class FreshnessSuite extends TableChanges {
   test("a path: appends, overwrites and renamed partition folders") {
     val data = folder.resolve("files")
     def save(mode: String, qty: Int): Unit =
-      spark.sql(s"SELECT $qty AS qty, 1 AS day").write.mode(mode).partitionBy("day").parquet(s"$data")
+      spark
+        .sql(s"SELECT $qty AS qty, 1 AS day")
+        .write
+        .mode(mode)
+        .partitionBy("day")
+        .parquet(s"$data")
     val query = s"SELECT day, sum(qty) AS qty FROM parquet.`$data` GROUP BY day"
     save("error", 1)
     run(s"CREATE MATERIALIZED VIEW mv AS $query")

@@ -29,7 +29,8 @@ class CommandsSuite extends ViewSuite {
 
   test("a name that is taken is refused, or passed over with IF NOT EXISTS") {
     createSalesAndView()
-    assert(refusal("CREATE MATERIALIZED VIEW mv AS SELECT id FROM sales").contains("already exists"))
+    assert(
+      refusal("CREATE MATERIALIZED VIEW mv AS SELECT id FROM sales").contains("already exists"))
     assert(refusal(s"CREATE MATERIALIZED VIEW sales AS $ByChannel").contains("already exists"))
     assert(refusal(s"CREATE MATERIALIZED VIEW no.mv AS $ByChannel").contains("does not exist"))
     assert(refusal(s"CREATE MATERIALIZED VIEW `../x` AS $ByChannel").contains("not a valid name"))
@@ -205,7 +206,8 @@ class CommandsSuite extends ViewSuite {
     ).foreach { case (statement, why) => assert(refusal(statement).contains(why), statement) }
     set("sync.timeLimit" -> "soon")
     publish(Nil)
-    assert(refusal("SYNC MATERIALIZED VIEWS").contains("spark.precast.sync.timeLimit must be a time"))
+    assert(
+      refusal("SYNC MATERIALIZED VIEWS").contains("spark.precast.sync.timeLimit must be a time"))
   }
 
   test("Spark's own statements pass through, parameters included") {

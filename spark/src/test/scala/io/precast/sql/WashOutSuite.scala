@@ -37,9 +37,10 @@ class WashOutSuite extends ViewSuite {
     assert(washOut("MATERIALIZED VIEW USING RESERVE_QUANTITY_BY_VIEW_COUNT 3") == Set("a"))
     val rules = "DROP_QUANTITY_BY_SPACE_CONSUMED 1, RESERVE_QUANTITY_BY_VIEW_COUNT 1"
     val dropped = rows(s"WASH OUT MATERIALIZED VIEW USING $rules").map(_.mkString(": "))
-    assert(dropped == Seq(
-      s"$database.c: not among the 1 most used",
-      s"$database.d: among the 1 largest"))
+    assert(
+      dropped == Seq(
+        s"$database.c: not among the 1 most used",
+        s"$database.d: among the 1 largest"))
   }
 
   test("leaves views that are pinned, managed or of unknown use") {

@@ -53,7 +53,8 @@ object ProbeFileSystem {
   /** Runs `action` in the middle of `body`: at the first call that starts with `prefix`. */
   def interrupting[T](prefix: String)(action: => Unit)(body: => T): T = {
     val done = new java.util.concurrent.atomic.AtomicBoolean
-    val result = observing(call => if (call.startsWith(prefix) && !done.getAndSet(true)) action)(body)
+    val result =
+      observing(call => if (call.startsWith(prefix) && !done.getAndSet(true)) action)(body)
     assert(done.get, s"no call started with $prefix")
     result
   }
