@@ -44,7 +44,7 @@ test-suites: rust-test spark-test python-test
 rust-test:
 	cargo test --workspace --locked --no-fail-fast
 
-python-test: build spark-jar-3.5
+python-test: build spark-jars
 	PRECAST_TOOLS=$(TOOLS) $(PYSPARK) -m pytest -q -rs tests
 
 lint: rust-lint script-lint spark-lint

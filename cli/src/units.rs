@@ -22,7 +22,7 @@ pub(crate) fn parse_budget(text: &str) -> Result<Budget, String> {
     let power = |prefix| ["k", "m", "g", "t", "p"].iter().zip(1..).find(|(known, _)| **known == prefix).map(|(_, n)| n);
     let factor = match unit.split_at_checked(1) {
         // `--budget 0.1` is more likely a share that lacks its sign than a size.
-        None if number.fract() == 0.0 => Some(1.0),
+        None if unit.is_empty() && number.fract() == 0.0 => Some(1.0),
         Some(("b", "")) => Some(1.0),
         Some((prefix, "b")) => power(prefix).map(|n| 1000f64.powi(n)),
         // Spark and Hadoop read `40m` as binary.

@@ -80,7 +80,7 @@ private[planning] final class StoredViews(
       if (!record.rewriteEnabled) {
         Left(s"rewriting is disabled for it: run ALTER MATERIALIZED VIEW $name ENABLE REWRITE")
       } else {
-        memo.definition.orElse(recentFailure).getOrElse {
+        otherSettings.orElse(memo.definition).orElse(recentFailure).getOrElse {
           deadline.read(s"the definition of $name")(analyze()).left.map(warned(known, _)).joinRight
         }
       }
@@ -91,7 +91,6 @@ private[planning] final class StoredViews(
     override def unusable(replaced: Seq[LogicalPlan]): Option[String] =
       data.flaw
         .orElse(Some(StoredViews.RuledOut).filter(_ => explain && !candidates.contains(known)))
-        .orElse(ResultSettings.difference(record.context.settings, settings))
         .orElse {
           freshness
             .staleness(data.sources, replaced)
@@ -123,6 +122,10 @@ private[planning] final class StoredViews(
       memo.failure = analyzed.left.toOption.map(_ -> System.nanoTime())
       analyzed.joinRight
     }
+
+    /** Said before matching, which would fail on the expressions that such a setting changes. */
+    private lazy val otherSettings =
+      ResultSettings.difference(record.context.settings, settings).map(Left(_))
 
     private def recentFailure: Option[Either[String, ViewDefinition]] = memo.failure.collect {
       case (reason, at) if System.nanoTime() - at < StoredViews.RetryNanos => Left(reason)

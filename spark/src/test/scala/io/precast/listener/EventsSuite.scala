@@ -41,7 +41,8 @@ class EventsSuite extends ViewSuite {
   private def items(array: JsonNode): Seq[JsonNode] = (0 until array.size).map(array.get)
 
   private def nodesOf(event: JsonNode, op: String): Seq[JsonNode] =
-    items(event.at("/plan/nodes")).filter(_.get("op").asText == op)
+    if (!event.hasNonNull("plan")) fail(s"the event has no plan: $event")
+    else items(event.at("/plan/nodes")).filter(_.get("op").asText == op)
 
   /** A field of the first such node, with names in place of column ids and without quotes. */
   private def field(event: JsonNode, op: String, name: String): String = {

@@ -9,12 +9,12 @@ import org.apache.spark.sql.execution.{LogicalRDD, RDDScanExec, SparkPlan, Spark
 import org.apache.spark.sql.types.StructType
 
 /**
- * Compares rewriting on and off for random views and queries. The system properties
- * `precast.pairs` and `precast.seed` set how many pairs are made, and which.
+ * Compares rewriting on and off for random views and queries. The environment variables
+ * `PRECAST_PAIRS` and `PRECAST_SEED` set how many pairs are made, and which.
  */
 class DifferentialSuite extends RewriteFixture {
-  private val pairs = sys.props.getOrElse("precast.pairs", "200").toInt
-  private val seed = sys.props.getOrElse("precast.seed", "1").toLong
+  private val pairs = sys.env.getOrElse("PRECAST_PAIRS", "200").toInt
+  private val seed = sys.env.getOrElse("PRECAST_SEED", "1").toLong
   private val QueriesPerView = 10
 
   /** With each table in one partition, a query is one task with no shuffle. */

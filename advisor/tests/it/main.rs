@@ -1,0 +1,4 @@
+#![cfg(test)]
+
+mod benchmark_logs;
+mod shop;

@@ -1,0 +1,137 @@
+//! Advice on the sample shop's log, which real Spark measured.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use precast_advisor::{
+    Advice, Budget, Build, BuildState, Observation, Outcomes, Policy, Predictor, Settings, Sketch, View, Workload,
+    advise,
+};
+use precast_plan::{Execution, ReportedPlan};
+
+static EXECUTIONS: LazyLock<Vec<Execution>> = LazyLock::new(|| {
+    precast_ingest::read_executions(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/logs")).unwrap()
+});
+
+fn workload<'a>(executions: impl IntoIterator<Item = &'a Execution>) -> Workload {
+    let mut workload = Workload::default();
+    executions.into_iter().for_each(|execution| workload.add(Observation::of_execution(execution)));
+    workload
+}
+
+fn advice(settings: &Settings, outcomes: &Outcomes) -> Advice {
+    advise(&workload(&*EXECUTIONS), settings, outcomes).unwrap()
+}
+
+fn first_advice() -> Advice {
+    advice(&Settings::default(), &Outcomes::default())
+}
+
+fn build(view: &View, state: BuildState, bytes: u64) -> Build {
+    let (id, sql) = (view.id.clone(), view.sql.clone());
+    Build { id, sql, state, rows: Some(view.estimated_rows), bytes: Some(bytes), build_ms: Some(1) }
+}
+
+fn all_built(advice: &Advice) -> Outcomes {
+    let builds = advice.views.iter().map(|view| build(view, BuildState::Live, view.estimated_bytes));
+    Outcomes { builds: builds.collect(), sketches: Vec::new() }
+}
+
+fn ids(advice: &Advice) -> Vec<&str> {
+    let mut ids: Vec<&str> = advice.views.iter().map(|view| &*view.id).collect();
+    ids.sort_unstable();
+    ids
+}
+
+fn saving(advice: &Advice) -> u64 {
+    advice.views.iter().map(|view| view.estimated_saving_ms).sum()
+}
+
+#[test]
+fn views_repay_their_builds_fit_the_budget_and_answer_what_they_claim() {
+    let advice = first_advice();
+    assert!(advice.views.len() > 3 && advice.why_none.is_none());
+    assert!(advice.views.iter().map(|view| view.estimated_bytes).sum::<u64>() <= advice.budget_bytes);
+    let observations: Vec<Observation> = EXECUTIONS.iter().map(Observation::of_execution).collect();
+    for view in &advice.views {
+        assert!(view.estimated_saving_ms > view.estimated_build_ms, "{view:#?}");
+        assert!(view.id.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')), "{}", view.id);
+        let predictor = Predictor::new([(&*view.id, &*view.sql)]);
+        let answered = observations.iter().filter(|observation| !predictor.views_for(observation).is_empty());
+        assert!(answered.count() >= view.executions && view.executions > 1, "{view:#?}");
+    }
+}
+
+#[test]
+fn the_saving_follows_measured_time_and_not_the_number_of_queries() {
+    let mut slower = EXECUTIONS.clone();
+    for execution in &mut slower {
+        let ReportedPlan::Physical { operators, .. } = &mut execution.plan else { continue };
+        operators.iter_mut().for_each(|operator| operator.task_ms *= 10.0);
+        execution.task_ms *= 10.0;
+    }
+    let advice = advise(&workload(&slower), &Settings::default(), &Outcomes::default()).unwrap();
+    assert!((8..12).contains(&(saving(&advice) / saving(&first_advice()))));
+}
+
+#[test]
+fn built_views_stay_when_the_workload_barely_changes() {
+    let first = first_advice();
+    for left_out in (EXECUTIONS.len() - 3)..EXECUTIONS.len() {
+        let next = advise(&workload(&EXECUTIONS[..left_out]), &Settings::default(), &all_built(&first)).unwrap();
+        assert_eq!(ids(&next), ids(&first));
+    }
+}
+
+#[test]
+fn a_view_that_failed_or_proved_too_large_gives_way() {
+    let first = first_advice();
+    let best = &first.views[0];
+    for (state, bytes) in [(BuildState::Failed, 1), (BuildState::OverBudget, 2 * first.budget_bytes)] {
+        let next =
+            advice(&Settings::default(), &Outcomes { builds: vec![build(best, state, bytes)], sketches: vec![] });
+        assert!(!next.views.is_empty() && !ids(&next).contains(&&*best.id));
+    }
+}
+
+#[test]
+fn a_sketch_replaces_the_estimate_of_the_view_that_it_was_asked_for() {
+    let settings = Settings { top: 2, ..Settings::default() };
+    let first = advice(&settings, &Outcomes::default());
+    let sketch = |id: &String| Sketch { id: id.clone(), rows: 8_000_000, distinct_rows: 7, distinct: BTreeMap::new() };
+    let sketches = first.sketches.iter().map(|request| sketch(&request.id)).collect();
+    let next = advice(&settings, &Outcomes { builds: Vec::new(), sketches });
+    let has_seven_rows =
+        |advice: &Advice| advice.views.iter().chain(&advice.reserves).any(|view| view.estimated_rows == 7);
+    assert!(!has_seven_rows(&first) && has_seven_rows(&next));
+}
+
+#[test]
+fn reserves_follow_the_views_and_each_has_a_sort_order_of_its_own_columns() {
+    let advice = advice(&Settings { top: 2, ..Settings::default() }, &Outcomes::default());
+    assert!(!advice.reserves.is_empty());
+    for reserve in &advice.reserves {
+        assert!(!ids(&advice).contains(&&*reserve.id));
+        assert!(!reserve.sort_by.is_empty() && reserve.sort_by.iter().all(|column| reserve.sql.contains(column)));
+    }
+}
+
+#[test]
+fn the_frequency_baseline_keeps_literals_that_vary_and_ours_does_not() {
+    let has_a_year = |policy| {
+        let advice = advice(&Settings { policy, ..Settings::default() }, &Outcomes::default());
+        advice.views.iter().any(|view| view.sql.contains("= 202"))
+    };
+    assert_eq!([Policy::Precast, Policy::Frequency].map(has_a_year), [false, true]);
+}
+
+#[test]
+fn says_why_no_view_is_worth_building() {
+    let why = |executions: &[Execution], settings: Settings| {
+        advise(&workload(executions), &settings, &Outcomes::default()).unwrap().why_none.unwrap()
+    };
+    assert!(why(&[], Settings::default()).contains("no SQL execution"));
+    assert!(why(&EXECUTIONS[..1], Settings::default()).contains("finished query on a table"));
+    assert!(why(&EXECUTIONS, Settings { budget: Budget::Bytes(1), ..Settings::default() }).contains("budget"));
+    assert!(why(&EXECUTIONS, Settings { horizon_ms: 1, ..Settings::default() }).contains("takes to build"));
+}

@@ -1,0 +1,48 @@
+"""The demo and the workload benchmark run from end to end, on a small shop."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT
+
+from examples import shop
+
+JAR = ROOT / "dist" / "precast-spark-3.5.jar"
+SALES_ROWS = 300_000
+
+pytestmark = pytest.mark.skipif(not JAR.exists(), reason="the jar is not built")
+
+
+def run_module(*arguments):
+    quick_jvm = {**os.environ, "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
+    command = [sys.executable, "-m", *map(str, arguments)]
+    return subprocess.run(command, cwd=ROOT, env=quick_jvm, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def test_the_demo_reads_views_and_gives_equal_rows(binary):
+    printed = run_module("examples.demo", "--precast", binary, "--jar", JAR, "--sales-rows", SALES_ROWS)
+    lines = [line for line in printed.splitlines() if line.startswith(tuple(shop.REPORTS))]
+    assert len(lines) == len(shop.REPORTS)
+    assert all(" equal " in line for line in lines)
+    assert sum("mv_" in line for line in lines) >= len(lines) / 2
+
+
+def test_the_benchmark_reports_views_predictions_and_reasons(spark, binary, tmp_path):
+    shop.write_tables(spark, tmp_path / "data", SALES_ROWS)
+    stream = tmp_path / "stream.sql"
+    served = shop.reports(5)["store_league"]
+    stream.write_text(f"-- name: served\n{served};\n-- name: plain\nSELECT max(order_id) FROM sales;\n")
+    options = {"data": tmp_path / "data", "database": shop.DATABASE, "history": ROOT / "examples" / "logs"}
+    options |= {"work": tmp_path, "precast": binary, "budget": "5MB", "runs": 1, "conf": "spark.driver.memory=1g"}
+    run_module("bench.workload", stream, *(f"--{name}={value}" for name, value in options.items()))
+
+    result = json.loads((tmp_path / "result.json").read_text())
+    served, plain = (result["statements"][name]["on"]["precast"] for name in ("served", "plain"))
+    assert served["views"]
+    assert set(served["views"]) <= set(served["predicted"])
+    assert (served["rows"], plain["rows"], plain["views"]) == ("equal", "equal", [])
+    assert plain["why_none"]
+    assert result["summary"]["precast"]["reading_a_view"] == 1
