@@ -101,7 +101,7 @@ impl<'a> Ledger<'a> {
         let block = &view.candidate.block;
         let readers =
             block.inputs.iter().map(|input| self.readers.get(&input.source.identity()).map_or(&[][..], Vec::as_slice));
-        let mut trust_after: BTreeMap<usize, f64> = BTreeMap::new();
+        let mut trusts: BTreeMap<usize, f64> = BTreeMap::new();
         let mut savings: BTreeMap<usize, f64> = BTreeMap::new();
         let mut runs = BTreeSet::new();
         for (matcher, holders) in
@@ -110,10 +110,10 @@ impl<'a> Ledger<'a> {
             let Some(answer) = matcher.answer(block) else { continue };
             for &index in holders {
                 let slot = &self.slots[index];
-                let executions = self.templates[slot.template].executions;
-                let trust = *trust_after
-                    .entry(executions)
-                    .or_insert_with(|| self.trust.in_filters(&view.candidate, executions, self.statistics));
+                let template = &self.templates[slot.template];
+                let trust = *trusts
+                    .entry(slot.template)
+                    .or_insert_with(|| self.trust.in_view(&view.candidate, template, self.statistics));
                 for (saved, ms) in self.savings(index, view, &answer) {
                     let best = savings.entry(saved).or_default();
                     *best = best.max(ms * trust);
@@ -127,7 +127,7 @@ impl<'a> Ledger<'a> {
         Credit {
             savings: savings.into_iter().collect(),
             executions: runs.iter().map(share).sum::<f64>().round() as usize,
-            recurs: runs.len() > 1 || runs.iter().any(|&(template, _)| self.templates[template].recurs),
+            recurs: runs.len() > 1 || runs.iter().any(|&(template, _)| self.templates[template].recurs()),
         }
     }
 

@@ -21,6 +21,8 @@ use pricing::{Priced, price};
 pub use settings::{Budget, Policy, Settings};
 
 const MOST_SKETCHES: usize = 20;
+const BROADENING_ROUNDS: usize = 4;
+const PARTNERS: usize = 6;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot total the workload window: {0}")]
@@ -53,9 +55,15 @@ pub fn advise(workload: &Workload, settings: &Settings, outcomes: &Outcomes) -> 
     );
     let model = Model::fit(&measured);
     let ledger = Ledger::new(&templates, &usage, &statistics, &model);
-    let priced = candidates.into_values().filter_map(|candidate| price(candidate, &model, &statistics, outcomes));
-    let scored: Vec<(Priced, Credit)> =
-        priced.map(|view| (ledger.credit(&view), view)).map(|(credit, view)| (view, credit)).collect();
+    let score = |candidate| {
+        let view = price(candidate, &model, &statistics, outcomes)?;
+        let credit = ledger.credit(&view);
+        Some((view, credit))
+    };
+    let mut scored: Vec<(Priced, Credit)> = candidates.into_values().filter_map(score).collect();
+    for _ in 0..if settings.policy == Policy::Precast { BROADENING_ROUNDS } else { 0 } {
+        scored.extend(broadened(&scored, limits, &statistics).into_values().filter_map(score));
+    }
 
     let items: Vec<Item> = scored.iter().map(item).collect();
     let (picks, reserves) = select(settings.policy, &scored, &items, limits);
@@ -92,6 +100,24 @@ fn candidates(
     let live = outcomes.builds.iter().filter(|build| build.state == BuildState::Live);
     let built = live.filter_map(|build| Candidate::built(&build.id, &build.sql, statistics));
     built.chain(fresh).map(|candidate| (candidate.id.clone(), candidate)).collect()
+}
+
+/// Merges each view that would be chosen with the other chosen ones and with those that would add
+/// most. Where places run out before bytes do, a broad view is worth more than its parts.
+fn broadened(scored: &[(Priced, Credit)], limits: Limits, statistics: &Statistics) -> BTreeMap<String, Candidate> {
+    let items: Vec<Item> = scored.iter().map(item).collect();
+    let picks = precast_selector::greedy(&items, limits);
+    let candidate = |item: usize| &scored[item].0.candidate;
+    let mut merged = BTreeMap::new();
+    for own in picks.iter().map(|pick| candidate(pick.item)) {
+        let next_best = precast_selector::additions(&items, &picks, PARTNERS, |item| own.can_merge(candidate(item)));
+        let partners = picks.iter().chain(&next_best).map(|pick| candidate(pick.item));
+        merged.extend(partners.filter_map(|other| own.merged(other, statistics)).map(|new| (new.id.clone(), new)));
+    }
+    for (known, _) in scored {
+        merged.remove(&known.candidate.id);
+    }
+    merged
 }
 
 fn item((view, credit): &(Priced, Credit)) -> Item {
@@ -151,7 +177,7 @@ fn why_none(workload: &Workload, templates: &[Template], items: &[Item], limits:
         None if items.iter().any(|item| saving(item) > 0.0) => {
             "no view would save more task time within the horizon than it takes to build".into()
         }
-        None if !templates.iter().any(|template| template.recurs) => {
+        None if !templates.iter().any(Template::recurs) => {
             "no query ran twice, and no two share work that a view within the budget could do".into()
         }
         None => "no view within the budget would be cheaper to read than the tables are".into(),

@@ -2,6 +2,7 @@
 
 mod candidates;
 mod estimate;
+mod family;
 mod observation;
 mod template;
 mod trust;

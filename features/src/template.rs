@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use precast_plan::{Block, Expr, Input, Labels, Site, hash_pair};
 
+use crate::family::{Choices, find_choices};
 use crate::observation::Origin;
 use crate::window::Usage;
 use crate::workload::Workload;
@@ -13,12 +14,19 @@ pub struct Template {
     pub executions: usize,
     /// Runs expected within the horizon.
     pub frequency: f64,
-    /// It ran more than once, or a user saved it in a file.
-    pub recurs: bool,
+    /// A user saved it in a file.
+    pub(crate) saved: bool,
     /// Newest first.
     pub runs: Vec<Run>,
     /// The hashes of the expressions and blocks that every run has.
     constant: BTreeSet<u64>,
+    pub(crate) choices: Choices,
+}
+
+impl Template {
+    pub fn recurs(&self) -> bool {
+        self.saved || self.executions > 1
+    }
 }
 
 pub struct Run {
@@ -44,12 +52,15 @@ pub fn templates(workload: &Workload, usage: &Usage) -> Vec<Template> {
             fingerprint,
             executions: totals.executions,
             frequency: totals.frequency,
-            recurs: saved || totals.executions > 1,
+            saved,
             runs,
             constant,
+            choices: Choices::default(),
         })
     };
-    workload.samples.iter().filter_map(template).collect()
+    let mut templates: Vec<Template> = workload.samples.iter().filter_map(template).collect();
+    find_choices(&mut templates);
+    templates
 }
 
 fn hashes(run: &Run) -> BTreeSet<u64> {
@@ -99,11 +110,18 @@ impl<'a> Stability<'a> {
         let blocks = input.source.blocks();
         let unchanged = self.template.constant.contains(&input.source.identity())
             || !blocks.iter().any(|block| is_parameterized(block));
-        input.source.table().is_some() || (unchanged && is_printable(input))
+        input.source.table().is_some()
+            || (unchanged && is_printable(input) && !blocks.iter().any(|b| self.has_choice(b)))
     }
 
     pub fn of_block(&self) -> bool {
-        self.template.constant.contains(&self.block.fingerprints.exact) || !is_parameterized(self.block)
+        let unchanged =
+            self.template.constant.contains(&self.block.fingerprints.exact) || !is_parameterized(self.block);
+        unchanged && !self.has_choice(self.block)
+    }
+
+    fn has_choice(&self, block: &Block) -> bool {
+        block.descendants().into_iter().any(|block| self.template.choices.are_in(block))
     }
 }
 

@@ -13,6 +13,9 @@ use crate::template::{Stability, Template, has_parameter};
 
 /// Parameters come from the likely values of a column, taken to be at most this many.
 const MOST_CHOICES: f64 = 12.0;
+/// A view that misses wastes its bytes, its place and its build, and keeps out one that would have
+/// served. So the chance that it holds is raised to this power.
+const CAUTION: i32 = 6;
 
 /// For each column, the templates that vary a filter on it and those that keep one fixed.
 pub struct Trust(BTreeMap<ColumnName, [f64; 2]>);
@@ -38,10 +41,22 @@ impl Trust {
         Trust(counts)
     }
 
-    /// The chance that the view's filters all hold for the next run of a template that kept to them
-    /// for `runs` runs.
-    pub fn in_filters(&self, view: &Candidate, runs: usize, statistics: &Statistics) -> f64 {
+    /// The share of its saving that a view is credited with, for a template that it has served so far.
+    pub fn in_view(&self, view: &Candidate, template: &Template, statistics: &Statistics) -> f64 {
         let blocks = view.block.descendants();
+        let stores_a_choice = |block: &&Block| {
+            let mut columns = block.exprs().flat_map(Expr::columns).filter_map(|column| column_name(block, column));
+            columns.any(|name| template.choices.columns.contains(&name))
+        };
+        let runs = template.executions as f64;
+        let has_choices = !template.choices.columns.is_empty() && blocks.iter().any(stores_a_choice);
+        let in_columns = if has_choices { runs / (runs + 1.0) } else { 1.0 };
+        in_columns * self.in_filters(&blocks, template.executions, statistics).powi(CAUTION)
+    }
+
+    /// The chance that the filters all hold for the next run of a template that kept to them for
+    /// `runs` runs.
+    fn in_filters(&self, blocks: &[&Block], runs: usize, statistics: &Statistics) -> f64 {
         let columns: BTreeSet<ColumnName> =
             blocks.iter().flat_map(|block| parameters(block)).map(|(column, _)| column).collect();
         let holds = |column: &ColumnName| {

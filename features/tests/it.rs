@@ -161,3 +161,13 @@ fn the_baselines_take_exact_repeats_or_the_union_of_all_filters() {
         ]
     );
 }
+
+#[test]
+fn a_join_that_multiplies_rows_is_written_last() {
+    let report = "SELECT sum(a.x), sum(b.x), sum(c.x) FROM a JOIN b ON a.kind = b.kind
+        JOIN c ON c.a1 = a.k1 AND c.a2 = a.k2 AND c.b1 = b.k1 AND c.b2 = b.k2";
+    let offered = candidates(&[report.into()]);
+    let all_three: Vec<&String> = offered.iter().filter(|sql| sql.contains(" t3 ")).collect();
+    let starts_with_the_loose_join = |sql: &&String| !sql.contains(" c t1 ") && !sql.contains(" c t2 ");
+    assert!(!all_three.is_empty() && !all_three.iter().any(starts_with_the_loose_join), "{all_three:#?}");
+}

@@ -40,6 +40,15 @@ const IMPROVEMENT_PASSES: usize = 3;
 /// The built items are the choice to beat, and newcomers pay their build cost, so a built item is
 /// displaced only by what is better by more than that.
 pub fn select(items: &[Item], limits: Limits) -> Vec<Pick> {
+    select_in(IMPROVEMENT_PASSES, items, limits)
+}
+
+/// Like [`select`], and much quicker, since it takes no pick back.
+pub fn greedy(items: &[Item], limits: Limits) -> Vec<Pick> {
+    select_in(0, items, limits)
+}
+
+fn select_in(passes: usize, items: &[Item], limits: Limits) -> Vec<Pick> {
     let share = limits.bytes as f64 / limits.count.max(1) as f64;
     let mut best = Choice::new(items, limits);
     best.fill(0.0, |item| items[item].built);
@@ -52,7 +61,7 @@ pub fn select(items: &[Item], limits: Limits) -> Vec<Pick> {
             (best, best_charge) = (fresh, charge);
         }
     }
-    for _ in 0..IMPROVEMENT_PASSES {
+    for _ in 0..passes {
         if !improve(&mut best, best_charge) {
             break;
         }

@@ -8,6 +8,7 @@ mod needs;
 mod search;
 
 use std::collections::BTreeSet;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use precast_model::Shape;
 use precast_plan::{Block, Expr, Output, Query, Schema, hash_text};
@@ -15,6 +16,7 @@ use precast_plan::{Block, Expr, Output, Query, Schema, hash_text};
 pub use self::baselines::{exact_repeats, filter_unions};
 use self::draft::Draft;
 use crate::estimate::Statistics;
+use crate::family::Alternatives;
 use crate::template::{Stability, Template};
 
 #[derive(Debug, Clone)]
@@ -24,17 +26,20 @@ pub struct Candidate {
     pub sql: String,
     pub block: Block,
     pub shape: Shape,
+    /// What it was made from, with a hash of that draft's core.
+    draft: Option<(u64, Draft)>,
 }
 
 /// Views that outlive the literals of the templates, estimated at no more than `most_bytes`.
 pub fn generalized(templates: &[Template], statistics: &Statistics, most_bytes: f64) -> Vec<Candidate> {
     let (mut drafts, mut wholes) = (Vec::new(), Vec::new());
+    let alternatives = Alternatives::gather(templates);
     for template in templates {
         let Some(run) = template.runs.iter().min_by_key(|run| run.rewritten) else { continue };
         let mut seen = BTreeSet::new();
         for block in run.sites.iter().map(|site| &*site.block).filter(|block| seen.insert(block.fingerprints.exact)) {
             let stability = Stability::new(template, block);
-            drafts.extend(search::drafts(block, &stability, statistics));
+            drafts.extend(search::drafts(&alternatives.widen(block, &template.choices), &stability, statistics));
             // Drafts cover every other kind of block, in a form that more queries can use.
             if block.has_window() && stability.of_block() {
                 wholes.extend(Candidate::whole(block, statistics));
@@ -54,13 +59,25 @@ impl Candidate {
         let largest =
             inputs.filter(|input| input.source.table().is_some()).max_by_key(|input| statistics.rows(input) as u64);
         let id = format!("mv_{}_{:012x}", stem(&largest?.source.table()?.name), hash_text(&sql) >> 16);
-        Some(Candidate { id, sql, block, shape })
+        Some(Candidate { id, sql, block, shape, draft: None })
     }
 
     fn of_draft(draft: &Draft, statistics: &Statistics) -> Option<Candidate> {
-        let block = draft.block();
+        let mut block = draft.block();
         let shape = statistics.shape(&block, draft.rows);
-        Candidate::new(block, shape, statistics)
+        statistics.order_joins(&mut block);
+        let draft = Some((BuildHasherDefault::<DefaultHasher>::default().hash_one(draft.core()), draft.clone()));
+        Some(Candidate { draft, ..Candidate::new(block, shape, statistics)? })
+    }
+
+    /// Whether both are of the same join, so that one view could serve in place of the two.
+    pub fn can_merge(&self, other: &Candidate) -> bool {
+        self.draft.as_ref().zip(other.draft.as_ref()).is_some_and(|(ours, theirs)| ours.0 == theirs.0)
+    }
+
+    pub fn merged(&self, other: &Candidate, statistics: &Statistics) -> Option<Candidate> {
+        let (ours, theirs) = self.draft.as_ref().zip(other.draft.as_ref()).filter(|_| self.can_merge(other))?;
+        Candidate::of_draft(&ours.1.merge(&theirs.1), statistics).filter(|merged| !merged.is_near_copy(statistics))
     }
 
     /// A block as it stands, whose rows were measured.
@@ -83,7 +100,7 @@ impl Candidate {
     pub fn built(id: &str, sql: &str, statistics: &Statistics) -> Option<Candidate> {
         let block = (*Query::of_sql(sql, &Schema::default()).ok()?.root).clone();
         let shape = statistics.shape(&block, statistics.block_rows(&block));
-        Some(Candidate { id: id.into(), sql: sql.into(), block, shape })
+        Some(Candidate { id: id.into(), sql: sql.into(), block, shape, draft: None })
     }
 
     /// The rows whose distinct count is the view's row count: its keys, before grouping.

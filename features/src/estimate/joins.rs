@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use precast_plan::{Block, Classes, Column, Expr, Input, InputId, JoinKind, MeasuredJoin};
 
 use super::Statistics;
+use super::shape::GUESS_EXPONENT;
 
 /// The share of rows that a filter keeps, where nothing was measured.
 const ASSUMED_SELECTIVITY: f64 = 0.3;
@@ -76,6 +77,31 @@ impl Statistics {
         sides.values().map(|side| side.rows).fold(1.0, f64::max)
     }
 
+    /// Puts off each join that multiplies rows for as long as another can be made, since Spark joins
+    /// in the order written. The factors are coarse, so that new statistics seldom change the SQL.
+    pub(crate) fn order_joins(&self, block: &mut Block) {
+        let inner = block.inputs.iter().take_while(|input| input.join == JoinKind::Inner).count();
+        for next in 1..inner {
+            let factor = |at: &usize| self.fanout(block, &block.inputs[*at], &block.inputs[..next]).max(1.0).log(4.0);
+            let least = (next..inner).min_by_key(|at| factor(at) as u32).unwrap_or(next);
+            block.inputs[next..=least].rotate_right(1);
+        }
+    }
+
+    /// The rows of `input` that each row of the `joined` inputs meets.
+    fn fanout(&self, block: &Block, input: &Input, joined: &[Input]) -> f64 {
+        let rows = self.rows(input);
+        let equalities = block.filters.iter().filter_map(Expr::as_column_equality);
+        let keys = (equalities.flat_map(|(one, other)| [(one, other), (other, one)]))
+            .filter(|(own, other)| own.input == input.id && joined.iter().any(|known| known.id == other.input));
+        let values = |(own, other): (&Column, &Column)| match self.is_unique(block, own) {
+            true => rows,
+            false => (self.distinct(block, own).or(self.distinct(block, other)))
+                .map_or(rows.powf(GUESS_EXPONENT), |distinct| distinct.count),
+        };
+        keys.map(values).reduce(|all, next| all * next).map_or(f64::INFINITY, |values| rows / values)
+    }
+
     fn kept_rows(&self, block: &Block, input: &Input, keeps: &dyn Fn(&Expr) -> bool) -> f64 {
         let all = local_filters(block, input.id).count() as f64;
         let kept = local_filters(block, input.id).filter(|filter| keeps(filter)).count() as f64;
@@ -118,9 +144,14 @@ impl Statistics {
 
 fn measured_rows(join: &MeasuredJoin, kind: JoinKind, left: &Side, right: &Side) -> Option<f64> {
     let (left_in, right_in, out) = (join.left_rows?, join.right_rows?, join.rows?);
-    let scaled = left.rows * right.rows > 2.0 * left_in * right_in;
-    if left_in * right_in == 0.0 || (out < FEWEST_ROWS && scaled) {
+    if left_in * right_in == 0.0 {
         return None;
+    }
+    let scale = left.rows * right.rows / (left_in * right_in);
+    if out < FEWEST_ROWS && scale > 2.0 {
+        // Too few to scale up, but they still show that there cannot be many.
+        let most = (out + 2.0 * out.sqrt() + 3.0) * scale;
+        return (kind == JoinKind::Inner && most < left.rows.min(right.rows)).then_some(most);
     }
     Some(match kind {
         JoinKind::Inner => {

@@ -10,7 +10,7 @@ use super::distinct::{allowed_values, groups_of};
 use super::grain::Star;
 
 /// With no evidence, a column of `n` rows is taken to have `n` to this power values.
-const GUESS_EXPONENT: f64 = 0.6;
+pub(super) const GUESS_EXPONENT: f64 = 0.6;
 /// How fully each further column of one dimension multiplies its values, largest first.
 const DIMENSION_BACKOFF: [f64; 4] = [1.0, 1.0, 0.4, 0.2];
 /// Compressed bytes of one distinct value in a column's dictionary.

@@ -46,8 +46,8 @@ private[listener] final class ExpressionEncoder(addPlan: LogicalPlan => Int) {
     }
 
     unwrap(expression) match {
-      case e if depth > MaxDepth => opaque(e, e.references.toSeq)
       case column: Attribute => json.put("col", column.exprId.id)
+      case e if depth > MaxDepth => opaque(e, e.references.toSeq)
       case OuterReference(column) => json.put("col", column.exprId.id)
       case literal: Literal =>
         json.put("lit", literal.sql).put("type", literal.dataType.catalogString)

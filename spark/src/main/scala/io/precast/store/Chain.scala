@@ -72,6 +72,10 @@ private[precast] final class Chain[T](
         throw new PrecastException(
           s"$file is $format version $version, but this jar reads version $Version: upgrade it")
       }
+      // Some versions of Jackson read a missing list as empty, which would retire every view.
+      if (!tree.path("views").isContainerNode) {
+        throw new PrecastException(s"$file is damaged: its views are missing")
+      }
       Json.mapper.treeToValue(tree, content)
     } catch {
       case damage: JsonProcessingException =>

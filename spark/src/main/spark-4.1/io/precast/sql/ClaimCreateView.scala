@@ -1,6 +1,6 @@
 package io.precast.sql
 
-import org.apache.spark.sql.catalyst.analysis.UnresolvedIdentifier
+import org.apache.spark.sql.catalyst.analysis.{ResolvedIdentifier, UnresolvedIdentifier}
 import org.apache.spark.sql.catalyst.plans.logical.{CreateMaterializedViewAsSelect, LogicalPlan}
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.connector.expressions.Transform
@@ -20,6 +20,8 @@ private[precast] object ClaimCreateView extends Rule[LogicalPlan] {
       CreateView(
         name = create.name match {
           case identifier: UnresolvedIdentifier => identifier.nameParts
+          case ResolvedIdentifier(catalog, table) =>
+            catalog.name +: table.namespace.toList :+ table.name
           case _ => unsupported("a computed name")
         },
         query = create.originalText,

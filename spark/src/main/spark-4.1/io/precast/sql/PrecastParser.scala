@@ -29,6 +29,7 @@ private[precast] final class PrecastParser(delegate: ParserInterface)
 private[precast] object PrecastParser {
   def inject(extensions: SparkSessionExtensions): Unit = {
     extensions.injectParser((_, delegate) => new PrecastParser(delegate))
-    extensions.injectHintResolutionRule(_ => ClaimCreateView)
+    // Not a hint rule: a session with the Hive catalog runs none of those.
+    extensions.injectResolutionRule(_ => ClaimCreateView)
   }
 }

@@ -121,7 +121,8 @@ private[precast] abstract class ViewSuite
   protected def reason(sql: String, view: String = "mv"): String =
     rows(s"EXPLAIN REWRITE $sql").find(_.getString(0).endsWith(view)).get.getString(2)
 
-  protected def refusal(sql: String): String = intercept[AnalysisException](run(sql)).getMessage
+  protected def refusal(sql: String): String =
+    withClue(sql)(intercept[AnalysisException](run(sql)).getMessage)
 
   protected def wanted(id: String, sql: String, more: (String, Any)*): Map[String, Any] =
     Map[String, Any]("id" -> id, "sql" -> sql) ++ more
