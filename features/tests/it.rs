@@ -1,7 +1,7 @@
 #![cfg(test)]
 
 use precast_features::{
-    Candidate, Observation, Statistics, Template, Usage, WindowSettings, Workload, exact_repeats, filter_unions,
+    Candidate, Observation, Statistics, Template, Trust, Usage, WindowSettings, Workload, exact_repeats, filter_unions,
     generalized, templates, usage,
 };
 use precast_plan::{Execution, ExecutionKey, ReportedPlan, Status};
@@ -34,13 +34,17 @@ fn totals(executions: &[Execution]) -> Usage {
     usage(&workload(executions), WINDOW).unwrap()
 }
 
+fn templates_of(statements: &[String]) -> Vec<Template> {
+    let executions: Vec<Execution> = (0..).zip(statements).map(|(id, sql)| execution(id, 0, sql)).collect();
+    templates(&workload(&executions), &totals(&executions))
+}
+
 fn candidates(statements: &[String]) -> Vec<String> {
     candidates_by(statements, |templates, statistics| generalized(templates, statistics, f64::INFINITY))
 }
 
 fn candidates_by(statements: &[String], policy: fn(&[Template], &Statistics) -> Vec<Candidate>) -> Vec<String> {
-    let executions: Vec<Execution> = (0..).zip(statements).map(|(id, sql)| execution(id, 0, sql)).collect();
-    let templates = templates(&workload(&executions), &totals(&executions));
+    let templates = templates_of(statements);
     let found = policy(&templates, &Statistics::gather(&templates));
     found.iter().map(|candidate| candidate.sql.replace('\n', " ").replace("t1.", "")).collect()
 }
@@ -170,4 +174,31 @@ fn a_join_that_multiplies_rows_is_written_last() {
     let all_three: Vec<&String> = offered.iter().filter(|sql| sql.contains(" t3 ")).collect();
     let starts_with_the_loose_join = |sql: &&String| !sql.contains(" c t1 ") && !sql.contains(" c t2 ");
     assert!(!all_three.is_empty() && !all_three.iter().any(starts_with_the_loose_join), "{all_three:#?}");
+}
+
+#[test]
+fn a_report_whose_measure_changes_gets_the_measures_that_other_queries_use() {
+    let report = |measure| format!("SELECT store_id, {measure} FROM sales GROUP BY store_id");
+    let has = |statements: &[String], parts: [&str; 2]| {
+        candidates(statements).iter().any(|sql| parts.iter().all(|part| sql.contains(part)))
+    };
+    let other = "SELECT max(tax) FROM sales".to_owned();
+    let changing = [report("sum(price)"), report("sum(cost)"), other.clone()];
+    assert!(has(&changing, ["sum(tax)", "GROUP BY store_id"]));
+    let settled = [vec![report("sum(price)"); 3], vec![report("sum(cost)"); 3], vec![other]].concat();
+    assert!(!has(&settled, ["sum(tax)", "GROUP BY store_id"]));
+}
+
+#[test]
+fn a_constant_is_trusted_less_where_other_queries_vary_it() {
+    let trust = |other_years: [i32; 3]| {
+        let fixed = vec!["SELECT sum(qty) FROM sales WHERE yr = 2024".to_owned(); 3];
+        let others = other_years.map(|year| format!("SELECT k, max(qty) FROM sales WHERE yr > {year} GROUP BY k"));
+        let templates = templates_of(&[fixed, others.to_vec()].concat());
+        let statistics = Statistics::gather(&templates);
+        let offered = generalized(&templates, &statistics, f64::INFINITY);
+        let view = offered.iter().find(|view| view.sql.ends_with("yr = 2024")).unwrap();
+        Trust::learn(&templates).in_view(view, &templates[0], &statistics)
+    };
+    assert!(trust([2021, 2022, 2023]) < trust([2021; 3]) && trust([2021; 3]) < 1.0);
 }

@@ -135,3 +135,10 @@ fn says_why_no_view_is_worth_building() {
     assert!(why(&EXECUTIONS, Settings { budget: Budget::Bytes(1), ..Settings::default() }).contains("budget"));
     assert!(why(&EXECUTIONS, Settings { horizon_ms: 1, ..Settings::default() }).contains("takes to build"));
 }
+
+#[test]
+fn with_one_place_and_ample_room_a_view_is_broadened_to_serve_several_reports() {
+    let one = advice(&Settings { top: 1, ..Settings::default() }, &Outcomes::default());
+    let most_by_any = first_advice().views.iter().map(|view| view.estimated_saving_ms).max().unwrap();
+    assert!(one.views[0].estimated_saving_ms > most_by_any, "{one:#?}");
+}

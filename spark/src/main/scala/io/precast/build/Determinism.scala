@@ -56,24 +56,27 @@ private[build] object Determinism {
     (nodes.flatMap(inNode) ++ inExpressions ++ texts.flatMap(inText(_, hasInlineRows))).headOption
   }
 
+  /** Not `nodeName`, which some expressions override on some versions of Spark. */
+  private def className(node: AnyRef): String = node.getClass.getName.split('.').last
+
   private def inNode(node: LogicalPlan): Option[String] = node match {
     case _: Sample => Some("TABLESAMPLE is not deterministic")
     case view: View if view.isTempView =>
       Some(s"${view.desc.identifier.table} is a temporary view, which other sessions cannot see")
-    case _ if node.nodeName == "ScriptTransformation" => Some("it runs a script")
-    case _ if Plugins(node.nodeName) => Some("it calls a user-defined function")
+    case _ if className(node) == "ScriptTransformation" => Some("it runs a script")
+    case _ if Plugins(className(node)) => Some("it calls a user-defined function")
     case _ => None
   }
 
   private def inExpression(expression: Expression): Option[String] = expression match {
-    case _ if Circumstances(expression.nodeName) =>
+    case _ if Circumstances(className(expression)) =>
       Some(s"${expression.prettyName} depends on the current time, user or session")
     case _ if isUserCode(expression) =>
       Some(s"${nameOf(expression)} is user code, which can change unnoticed")
     case _ if expression.isInstanceOf[Nondeterministic] || isImpure(expression) =>
       Some(s"${expression.prettyName} is not deterministic")
     case cast: Cast if Datetimes(cast.dataType) => relativeDay(cast.child)
-    case _ if expression.nodeName.startsWith("ParseTo") =>
+    case _ if className(expression).startsWith("ParseTo") =>
       expression.children.headOption.flatMap(relativeDay)
     case _ => None
   }
@@ -83,7 +86,7 @@ private[build] object Determinism {
       !expression.isInstanceOf[SubqueryExpression] // Its plan is searched for the cause.
 
   private def isUserCode(expression: Expression): Boolean =
-    expression.isInstanceOf[UserDefinedExpression] || Plugins(expression.nodeName) ||
+    expression.isInstanceOf[UserDefinedExpression] || Plugins(className(expression)) ||
       !expression.getClass.getName.startsWith("org.apache.spark.")
 
   private def nameOf(expression: Expression): String = expression match {
