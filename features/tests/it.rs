@@ -108,7 +108,7 @@ fn a_constant_seen_once_is_not_relied_on() {
 fn near_candidates_are_merged() {
     let report = |measure| format!("SELECT store_id, {measure} FROM sales GROUP BY store_id");
     check_offers(
-        &["sum(price)", "max(qty)"].map(report),
+        &[vec![report("sum(price)"); 3], vec![report("max(qty)"); 3]].concat(),
         "SELECT store_id, max(qty) AS max_qty, sum(price) AS sum_price FROM sales t1 GROUP BY store_id",
     );
 }

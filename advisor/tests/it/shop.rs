@@ -7,7 +7,7 @@ use precast_advisor::{
     Advice, Budget, Build, BuildState, Observation, Outcomes, Policy, Predictor, Settings, Sketch, View, Workload,
     advise,
 };
-use precast_plan::{Execution, ReportedPlan};
+use precast_plan::{Execution, ExecutionKey, ReportedPlan, Schema, read_sql_file};
 
 static EXECUTIONS: LazyLock<Vec<Execution>> = LazyLock::new(|| {
     precast_ingest::read_executions(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/logs")).unwrap()
@@ -137,8 +137,35 @@ fn says_why_no_view_is_worth_building() {
 }
 
 #[test]
-fn with_one_place_and_ample_room_a_view_is_broadened_to_serve_several_reports() {
-    let one = advice(&Settings { top: 1, ..Settings::default() }, &Outcomes::default());
-    let most_by_any = first_advice().views.iter().map(|view| view.estimated_saving_ms).max().unwrap();
-    assert!(one.views[0].estimated_saving_ms > most_by_any, "{one:#?}");
+fn with_one_place_and_ample_room_one_view_serves_two_reports() {
+    let sql = "CREATE TABLE t (a INT, b INT, x INT);
+        SELECT sum(x) FROM t WHERE a < 99; SELECT sum(x) FROM t WHERE b < 99";
+    let mut reports = Workload::default();
+    for (execution_id, statement) in (0..).zip(read_sql_file(sql, &Schema::default())) {
+        reports.add(Observation::of_statement(ExecutionKey { execution_id, ..ExecutionKey::default() }, statement));
+    }
+    let advice = advise(&reports, &Settings { top: 1, ..Settings::default() }, &Outcomes::default()).unwrap();
+    assert!(advice.views[0].sql.ends_with("GROUP BY t1.a, t1.b"), "{advice:#?}");
+}
+
+#[test]
+fn a_view_in_use_keeps_its_credit_though_its_queries_are_now_quick() {
+    let report = "SELECT t.city, count(*), avg(s.amount) FROM shop.sales s
+        JOIN shop.stores t ON s.store_id = t.store_id JOIN shop.calendar d ON s.day_id = d.day_id
+        WHERE t.region = 'east' AND d.year = 2023 GROUP BY t.city";
+    let plain: Vec<&Execution> = EXECUTIONS.iter().filter(|run| run.description == "store_league").collect();
+    let settings = Settings { top: 1, ..Settings::default() };
+    let first = advise(&workload(plain.clone()), &settings, &Outcomes::default()).unwrap();
+    let rewritten = |execution_id| Execution {
+        key: ExecutionKey { execution_id, ..ExecutionKey::default() },
+        description: report.replace("2023", &execution_id.to_string()).replace("east", &format!("r{execution_id}")),
+        start_ms: first.as_of_ms + execution_id,
+        task_ms: 1.0,
+        plan: ReportedPlan::Listener { json: "null".into(), views_used: vec![first.views[0].id.clone()] },
+        ..plain[0].clone()
+    };
+    let later: Vec<Execution> = (0..2 * plain.len() as i64).map(rewritten).collect();
+    let next = advise(&workload(plain.iter().copied().chain(&later)), &settings, &all_built(&first)).unwrap();
+    assert_eq!(ids(&next), ids(&first));
+    assert!(saving(&next) > 2 * saving(&first), "{next:#?} {first:#?}");
 }
