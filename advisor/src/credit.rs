@@ -36,7 +36,8 @@ pub(crate) struct Ledger<'a> {
     templates: &'a [Template],
     model: &'a Model,
     statistics: &'a Statistics,
-    trust: Trust,
+    /// `None` takes every constant to stay.
+    trust: Option<Trust>,
     slots: Vec<Slot<'a>>,
     /// One matcher for each distinct block, with the slots that hold that block.
     matchers: Vec<(Matcher<'a>, Vec<usize>)>,
@@ -45,7 +46,13 @@ pub(crate) struct Ledger<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(templates: &'a [Template], usage: &Usage, statistics: &'a Statistics, model: &'a Model) -> Ledger<'a> {
+    pub fn new(
+        templates: &'a [Template],
+        usage: &Usage,
+        statistics: &'a Statistics,
+        model: &'a Model,
+        trust: Option<Trust>,
+    ) -> Ledger<'a> {
         let mut slots: Vec<Slot> = Vec::new();
         for (index, template) in templates.iter().enumerate() {
             for (position, run) in template.runs.iter().enumerate() {
@@ -94,7 +101,7 @@ impl<'a> Ledger<'a> {
             }
             matchers.push((Matcher::new(block), holders));
         }
-        Ledger { templates, model, statistics, trust: Trust::learn(templates), slots, matchers, readers }
+        Ledger { templates, model, statistics, trust, slots, matchers, readers }
     }
 
     pub fn credit(&self, view: &Priced) -> Credit {
@@ -111,9 +118,9 @@ impl<'a> Ledger<'a> {
             for &index in holders {
                 let slot = &self.slots[index];
                 let template = &self.templates[slot.template];
-                let trust = *trusts
-                    .entry(slot.template)
-                    .or_insert_with(|| self.trust.in_view(&view.candidate, template, self.statistics));
+                let trust = *trusts.entry(slot.template).or_insert_with(|| {
+                    self.trust.as_ref().map_or(1.0, |trust| trust.in_view(&view.candidate, template, self.statistics))
+                });
                 for (saved, ms) in self.savings(index, view, &answer) {
                     let best = savings.entry(saved).or_default();
                     *best = best.max(ms * trust);

@@ -13,7 +13,7 @@ pub use advice::{Advice, SketchRequest, View};
 use credit::{Credit, Ledger};
 pub use outcomes::{Build, BuildState, Outcomes, Sketch};
 pub use precast_features::{BlockSummary, Observation, Summary, Workload};
-use precast_features::{Candidate, Statistics, Template, WindowSettings};
+use precast_features::{Candidate, Statistics, Template, Trust, WindowSettings};
 use precast_model::Model;
 use precast_plan::{Block, Matcher, Query, Schema};
 use precast_selector::{Item, Limits, Pick};
@@ -54,7 +54,9 @@ pub fn advise(workload: &Workload, settings: &Settings, outcomes: &Outcomes) -> 
             .filter_map(|build| Some((candidates.get(&build.id)?.shape, build.rows? as f64, build.bytes? as f64))),
     );
     let model = Model::fit(&measured);
-    let ledger = Ledger::new(&templates, &usage, &statistics, &model);
+    // The baselines rest on literals coming again, so doubting that would only weaken them.
+    let trust = (settings.policy == Policy::Precast).then(|| Trust::learn(&templates));
+    let ledger = Ledger::new(&templates, &usage, &statistics, &model, trust);
     let score = |candidate| {
         let view = price(candidate, &model, &statistics, outcomes)?;
         let credit = ledger.credit(&view);

@@ -314,10 +314,12 @@ impl<'a> Reader<'a> {
         let scope = Scope { slots: &visible, subqueries: &subqueries };
         let slots = match node.field("Results") {
             Some(_) => node.list("Results").into_iter().filter_map(|item| scope.parse_named(item)).collect(),
-            // Extended text leaves out the result expressions, so each may read any key or aggregate.
+            // Where extended text does not give a result, it may read any key or aggregate.
             None => (attributes(node.list("Output")).into_iter())
                 .map(|(id, name)| {
-                    visible.iter().find(|slot| slot.id == id).cloned().unwrap_or_else(|| Slot {
+                    let inputs = Scope { slots: &relation.slots, subqueries: &subqueries };
+                    let stated = || inputs.parse_named(self.tree.results.get(&id)?);
+                    visible.iter().find(|slot| slot.id == id).cloned().or_else(stated).unwrap_or_else(|| Slot {
                         id,
                         name,
                         expr: Expr::opaque("result", visible.iter().map(|slot| slot.expr.clone()).collect()),

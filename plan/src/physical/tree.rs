@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::split::{bracketed, split_top};
+use super::split::{attribute, bracketed, split_top};
 use crate::Unread;
 
 #[derive(Debug, Default)]
@@ -32,17 +32,30 @@ pub(super) struct Tree<'a> {
     pub nodes: Vec<Node<'a>>,
     /// The root of each subquery, by its expression id.
     pub subqueries: HashMap<u64, usize>,
+    /// Each `expression AS name#id` of the logical plan's aggregates, by that id.
+    pub results: HashMap<u64, &'a str>,
 }
 
 pub(super) fn parse(text: &str) -> Result<Tree<'_>, Unread> {
-    let physical = text.rsplit_once("== Physical Plan ==").map_or(text, |(_, plan)| plan);
+    let (logical, physical) = text.rsplit_once("== Physical Plan ==").unwrap_or(("", text));
     let formatted = physical.lines().any(|line| numbered_heading(line).is_some());
     let tree = if formatted { parse_formatted(physical) } else { parse_extended(physical) };
     let is_operator = |node: &Node| node.name.starts_with(|c: char| c.is_ascii_uppercase());
     match tree.nodes.first() {
-        Some(root) if is_operator(root) && text.contains("== Physical Plan ==") => Ok(tree),
+        Some(root) if is_operator(root) && text.contains("== Physical Plan ==") => {
+            Ok(Tree { results: aggregate_results(logical), ..tree })
+        }
         _ => Err(Unread::new("the text holds no physical plan")),
     }
+}
+
+/// Extended text has these only in its logical plans, of which the last is the optimized one.
+fn aggregate_results(logical: &str) -> HashMap<u64, &str> {
+    let optimized = logical.rsplit_once("== Optimized Logical Plan ==").map_or("", |(_, plan)| plan);
+    let aggregates = optimized.lines().filter_map(|line| unindent(line).1.strip_prefix("Aggregate "));
+    let items =
+        aggregates.filter_map(|lists| split_top(lists).into_iter().rev().find_map(bracketed)).flat_map(split_top);
+    items.filter(|item| item.contains(" AS ")).filter_map(|item| Some((attribute(item)?.0, item))).collect()
 }
 
 /// `(12) Filter`
