@@ -18,6 +18,7 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from bench.spark import register_tables, start_spark
+from bench.store import publish
 
 DATABASE = "shop"
 TABLES = {
@@ -60,22 +61,6 @@ def definitions() -> Iterator[str]:
                     f"SELECT {keys}, sum(qty) AS qty, sum(price) AS price, count(*) AS n "
                     f"FROM {source} WHERE day = {day} GROUP BY {keys}"
                 )
-
-
-def publish(store: Path, views: int) -> None:
-    wanted = [{"id": f"mv_{n}", "sql": sql} for n, sql in enumerate(itertools.islice(definitions(), views))]
-    folder = store / "manifests"
-    folder.mkdir(parents=True, exist_ok=True)
-    number = len(list(folder.glob("*.json"))) + 1
-    manifest = {
-        "format": "precast.manifest",
-        "version": 1,
-        "sequence": number,
-        "budget_bytes": 1 << 30,
-        "max_views": views,
-        "views": wanted,
-    }
-    (folder / f"{number:020}.json").write_text(json.dumps(manifest))
 
 
 def session_with_precast(plain: SparkSession, store: Path) -> SparkSession:
@@ -129,7 +114,8 @@ def run(jar: Path, folder: Path, views: int, rounds: int) -> list[Measurement]:
     precast = session_with_precast(plain, folder / "store")
     for spark in (plain, precast):
         register_tables(spark, folder / "tables", DATABASE)
-    publish(folder / "store", views)
+    wanted = [{"id": f"mv_{n}", "sql": sql} for n, sql in enumerate(itertools.islice(definitions(), views))]
+    publish(folder / "store", wanted, budget_bytes=1 << 30)
     live = sum(row.action in ("built", "kept") for row in precast.sql("SYNC MATERIALIZED VIEWS").collect())
     if live != views:
         raise SystemExit(f"error: only {live} of {views} views were built")

@@ -1,4 +1,4 @@
-"""Reads the numbered files of a store in a local folder."""
+"""Reads and writes a store in a local folder."""
 
 import json
 from pathlib import Path
@@ -13,3 +13,12 @@ def latest(store: Path, chain: str) -> dict[str, Any]:
 
 def live_views(store: Path) -> list[dict[str, Any]]:
     return [view for view in latest(store, "builds").get("views", []) if view["state"] == "live"]
+
+
+def publish(store: Path, views: list[dict[str, Any]], budget_bytes: int) -> None:
+    """Writes the next manifest, in place of the advisor."""
+    number = latest(store, "manifests").get("sequence", 0) + 1
+    manifest = {"format": "precast.manifest", "version": 1, "sequence": number, "budget_bytes": budget_bytes}
+    manifest |= {"max_views": len(views), "views": views, "reserves": []}
+    (store / "manifests").mkdir(parents=True, exist_ok=True)
+    (store / "manifests" / f"{number:020}.json").write_text(json.dumps(manifest), encoding="utf-8")

@@ -34,7 +34,7 @@ from bench.spark import (
     start_spark,
     table_folders,
 )
-from bench.store import latest, live_views
+from bench.store import latest, live_views, publish
 
 WARM_UP_STATEMENTS = 3
 
@@ -56,7 +56,11 @@ def parse_args() -> argparse.Namespace:
     add("streams", type=path, nargs="+", help="SQL files in which `-- name: NAME` starts each statement")
     add("--data", type=path, required=True, help="a folder with a folder of Parquet files for each table")
     add("--database", required=True, help="the tables' database, as the history names it")
-    add("--history", nargs="+", required=True, help="event logs to advise from")
+    advice = parser.add_mutually_exclusive_group(required=True)
+    advice.add_argument("--history", nargs="+", help="event logs to advise from")
+    advice.add_argument(
+        "--views-from", type=path, metavar="RESULT.json", help="build the views that the statements read there"
+    )
     add("--work", type=path, required=True, help="a folder for the stores and event logs")
     add("--out", type=path, help="the result (default: WORK/result.json)")
     add("--precast", type=path, default=path("dist/precast"))
@@ -82,6 +86,8 @@ def parse_args() -> argparse.Namespace:
     add("--conf", action="append", default=[], metavar="KEY=VALUE", help="a Spark setting (repeatable)")
     args = parser.parse_args()
     args.out = args.out or args.work / "result.json"
+    if args.views_from and not args.budget.endswith("%"):
+        parser.error("with --views-from, give --budget as a share")
     if args.out == args.off_from:
         parser.error("--off-from would be overwritten: give another --out")
     return args
@@ -111,6 +117,14 @@ def precast(args: argparse.Namespace, *arguments: str) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def views_read_earlier(args: argparse.Namespace, policy: str) -> list[dict[str, Any]]:
+    earlier = json.loads(args.views_from.read_text(encoding="utf-8"))
+    names = read_statements(args.streams, args.only)
+    read = {view for name in names for view in earlier["statements"][name]["on"][policy]["views"]}
+    views = [view for view in earlier["policies"][policy]["views"] if view["id"] in read]
+    return [{field: view[field] for field in ("id", "sql", "sort_by")} for view in views]
+
+
 def prepare(spark: SparkSession, args: argparse.Namespace, name: str, budget: str) -> tuple[Policy, dict[str, Any]]:
     """Advises and builds under one policy, in a session and a store of its own."""
     store = args.work / "stores" / name
@@ -125,7 +139,9 @@ def prepare(spark: SparkSession, args: argparse.Namespace, name: str, budget: st
     timing = args.work / "stores" / f"{name}.seconds"
     sync_seconds = 0.0
     for _ in range(1 if reuse else args.rounds):
-        if not reuse:
+        if args.views_from and not reuse:
+            publish(store, views_read_earlier(args, name), int(budget))
+        elif not reuse:
             options = ["--budget", budget, "--top", args.top, "--policy", name, "--publish", str(store)]
             precast(args, "recommend", *args.history, *options)
         start = time.perf_counter()
@@ -138,8 +154,8 @@ def prepare(spark: SparkSession, args: argparse.Namespace, name: str, budget: st
     if not reuse:
         timing.write_text(str(sync_seconds if args.store == "fresh" else build_seconds))
     manifest = latest(store, "manifests")
-    estimates = {view["id"]: view["estimated_bytes"] for view in manifest["views"] + manifest["reserves"]}
-    fields = ("id", "state", "rows", "bytes", "build_ms", "error", "sql")
+    estimates = {view["id"]: view.get("estimated_bytes") for view in manifest["views"] + manifest["reserves"]}
+    fields = ("id", "state", "rows", "bytes", "build_ms", "error", "sql", "sort_by")
     facts = {
         "budget_bytes": manifest["budget_bytes"],
         "bytes": sum(view["bytes"] for view in views),

@@ -46,3 +46,9 @@ def test_the_benchmark_reports_views_predictions_and_reasons(spark, binary, tmp_
     assert (served["rows"], plain["rows"], plain["views"]) == ("equal", "equal", [])
     assert plain["why_none"]
     assert result["summary"]["precast"]["reading_a_view"] == 1
+
+    del options["history"]
+    options |= {"views-from": tmp_path / "result.json", "work": tmp_path / "again", "budget": "50%", "runs": 0}
+    run_module("bench.workload", stream, *(f"--{name}={value}" for name, value in options.items()))
+    again = json.loads((tmp_path / "again" / "result.json").read_text())
+    assert [view["id"] for view in again["policies"]["precast"]["views"]] == served["views"]

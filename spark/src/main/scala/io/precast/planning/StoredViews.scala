@@ -141,6 +141,6 @@ private[planning] final class StoredViews(
 
 private[planning] object StoredViews {
   private val RuledOut =
-    "it lacks a column that the query reads, or filters on one that it does not"
+    "it lacks a column that the query reads, or filters out rows that it needs"
   private val RetryNanos = TimeUnit.MINUTES.toNanos(1)
 }

@@ -31,6 +31,15 @@ private[planning] final class ViewIndex(val link: Option[Link], val views: Index
   private val reading = columnBits(_.read)
   private val filtering = columnBits(_.filtered).groupBy(_._1._1)
 
+  private val listing = columnBits(_.values.keys.toList)
+  private val keeping = bitsBy { view =>
+    for {
+      (table, use) <- view.data.columns.toList
+      (column, values) <- use.values.toList
+      value <- values
+    } yield (table, column, value)
+  }
+
   /** Views whose plan lost a table to the optimizer ask nothing of its columns. */
   private val scanning = bitsBy(_.data.columns.keys)
 
@@ -68,6 +77,11 @@ private[planning] final class ViewIndex(val link: Option[Link], val views: Index
     if (wholeRowSets) {
       filtering.getOrElse(table, Map.empty[(String, String), BitSet]).foreach {
         case ((_, column), bits) => if (!scan.filtered.contains(column)) result.andNot(bits)
+      }
+      for ((column, values) <- scan.values; bits <- listing.get(table -> column)) {
+        val lacking = anyOf(Seq(bits))
+        lacking.andNot(anyOf(values.flatMap(value => keeping.get((table, column, value)))))
+        result.andNot(lacking)
       }
     }
     result

@@ -5,19 +5,24 @@ import scala.collection.mutable
 import org.apache.spark.sql.catalyst.expressions.{
   Alias,
   Attribute,
+  EqualTo,
   Expression,
   ExprId,
+  In,
   IsNotNull,
+  Literal,
   PredicateHelper
 }
 import org.apache.spark.sql.catalyst.plans.logical.{Aggregate, Filter, Join, LogicalPlan, Project}
+import org.apache.spark.sql.types.{DateType, IntegerType, LongType, ShortType, StringType}
 
 import io.precast.store.ColumnUse
 
 /**
  * Which columns of its tables an optimized plan reads and filters on. A view can replace a scan
- * only if it reads all that the query reads there, and filters on nothing else. Each side errs
- * towards passing that test, which only spares the matcher hopeless work.
+ * only if it reads all that the query reads there, filters on nothing else, and keeps a value that
+ * the query asks for. Each side errs towards passing that test, which only spares the matcher
+ * hopeless work.
  */
 private[precast] object ColumnUses extends PredicateHelper {
 
@@ -43,7 +48,12 @@ private[precast] object ColumnUses extends PredicateHelper {
         names(leaf, filtered).filterNot(source.partitionColumns.contains)
       }
       val columns = leaves.flatMap(scan => names(scan._2, read)).distinct
-      table -> ColumnUse(columns, filters.reduce(_ intersect _))
+      val always = filters.reduce(_ intersect _)
+      val lists = leaves.map(scan => listedValues(scan._2, nodes))
+      val values = always.filter(column => lists.forall(_.contains(column))).map { column =>
+        column -> lists.flatMap(_(column)).distinct
+      }
+      table -> ColumnUse(columns, always, values.toMap)
     }
   }
 
@@ -57,9 +67,26 @@ private[precast] object ColumnUses extends PredicateHelper {
       case _ => Nil
     })
     scans(nodes).map { case (source, leaf) =>
-      source -> ColumnUse(names(leaf, read), names(leaf, filtered))
+      source -> ColumnUse(names(leaf, read), names(leaf, filtered), listedValues(leaf, nodes))
     }
   }
+
+  /** For these types, equal values print alike. */
+  private val Listable = Set[Any](ShortType, IntegerType, LongType, DateType, StringType)
+
+  private def listedValues(leaf: LogicalPlan, nodes: Seq[LogicalPlan]): Map[String, Seq[String]] =
+    nodes
+      .collect { case Filter(condition, child) if child eq leaf => condition }
+      .flatMap(splitConjunctivePredicates)
+      .collect {
+        case EqualTo(column: Attribute, value: Literal) => column -> Seq(value)
+        case In(column: Attribute, list) if list.forall(_.isInstanceOf[Literal]) => column -> list
+      }
+      .collect {
+        case (column, list) if Listable(column.dataType) =>
+          column.name -> list.map(value => String.valueOf(value.eval())).toList
+      }
+      .toMap
 
   private def scans(nodes: Seq[LogicalPlan]): Seq[(SourceTable, LogicalPlan)] =
     nodes.filter(_.children.isEmpty).flatMap(leaf => SourceTable.of(leaf).toOption.map(_ -> leaf))

@@ -104,8 +104,11 @@ private[precast] final case class ViewData(
     columns: Map[String, ColumnUse],
     flaw: Option[String] = None)
 
-/** The columns of a table that a plan reads, and those that it filters on. */
-private[precast] final case class ColumnUse(read: Seq[String], filtered: Seq[String])
+/** The columns of a table that a plan reads, filters on, and holds to a list of values. */
+private[precast] final case class ColumnUse(
+    read: Seq[String],
+    filtered: Seq[String],
+    values: Map[String, Seq[String]] = Map.empty)
 
 /** A base table as a build scanned it: digests of its schema and options, and of its files. */
 private[precast] final case class SourceRecord(table: String, shape: String, files: String)

@@ -121,14 +121,15 @@ class PlanningSuite extends ViewSuite {
   test("a view with other columns or filters is ruled out before its definition is analyzed") {
     val table = folder.resolve("sales")
     createSales(s"USING parquet LOCATION 'probe:$table'")
-    val query = "SELECT channel, sum(qty) AS qty FROM sales WHERE id > 5 GROUP BY channel"
+    val query = "SELECT channel, sum(qty) AS qty FROM sales WHERE id IN (5, 6) GROUP BY channel"
     run(s"CREATE MATERIALIZED VIEW mv AS $query", "TABLE sales")
     set("rewrite.costCheck" -> "true")
     // Analysis happens in a new session, which has to list the table.
     def calls(sql: String) =
       ProbeFileSystem.callsDuring(spark.sql(sql).queryExecution.optimizedPlan)
     assert(calls(ByChannel).isEmpty && calls(query.replace("channel", "item_id")).isEmpty)
-    assert(calls(query).nonEmpty)
+    assert(calls(query.replace("5, 6", "7")).isEmpty)
+    assert(calls(query.replace("5, 6", "6, 5")).nonEmpty)
   }
 
   test("planning a rewritten query lists the view once and opens no file") {
