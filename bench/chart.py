@@ -24,7 +24,7 @@ def draw(result: Json, title: str) -> Figure:
 
     summaries = [summarize(result, policy) for policy in policies]
     seconds = [summaries[0]["plain_seconds"]] + [summary["rewritten_seconds"] for summary in summaries]
-    changes = [""] + [f" ({-summary['saving_share']:+.0%})" for summary in summaries]
+    changes = [""] + [f" ({-summary['saving_share']:+.1%})" for summary in summaries]
     colors = [PLAIN, REWRITTEN] + [BASELINE] * (len(policies) - 1)
     bars = totals.barh(["no views", *policies], seconds, color=colors)
     totals.bar_label(bars, [f" {s:.1f} s{change}" for s, change in zip(seconds, changes, strict=True)])
