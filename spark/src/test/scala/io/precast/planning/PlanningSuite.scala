@@ -160,7 +160,7 @@ class PlanningSuite extends ViewSuite {
     set("rewrite.timeout" -> "200ms", "rewrite.refreshInterval" -> "0")
     val release = new CountDownLatch(1)
     val waiting = new java.util.concurrent.atomic.AtomicInteger
-    def hang(call: String): Unit = if (call.contains("/builds")) {
+    def hang(call: String): Unit = if (call.contains("/builds") && release.getCount > 0) {
       waiting.incrementAndGet()
       release.await()
     }
