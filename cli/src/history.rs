@@ -7,7 +7,7 @@ use std::num::NonZero;
 use anyhow::{Context, anyhow, bail};
 use precast_advisor::Observation;
 use precast_ingest::{Counts, Log, Place, Problem, Report, find_inputs, in_parallel, read_log};
-use precast_plan::{Execution, ExecutionKey, ReportedPlan, Schema, Status, read_sql_file};
+use precast_plan::{Execution, ExecutionKey, Schema, read_sql_file};
 use precast_storage::File;
 
 use crate::tell;
@@ -32,15 +32,6 @@ pub(crate) struct Entry {
     pub place: Place,
     pub description: String,
     pub observation: Observation,
-    authority: Authority,
-}
-
-/// Of two reports of one execution, the greater is kept.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Authority {
-    Unfinished,
-    Spark,
-    Listener,
 }
 
 #[derive(Default)]
@@ -134,13 +125,8 @@ fn observe_log(log: &Log) -> (Vec<(ExecutionKey, Entry)>, Report) {
     let mut entries = Vec::new();
     let report = read_log(log, |execution, place| {
         let observation = Observation::of_execution(&execution);
-        let Execution { key, description, status, plan, .. } = execution;
-        let authority = match (plan, status) {
-            (ReportedPlan::Listener { .. }, _) => Authority::Listener,
-            (_, Status::Unfinished) => Authority::Unfinished,
-            _ => Authority::Spark,
-        };
-        entries.push((key, Entry { place, description: headline(&description), observation, authority }));
+        let Execution { key, description, .. } = execution;
+        entries.push((key, Entry { place, description: headline(&description), observation }));
     });
     (entries, report)
 }
@@ -153,7 +139,7 @@ fn headline(text: &str) -> String {
 
 impl History {
     fn add(&mut self, key: ExecutionKey, entry: Entry) {
-        if self.entries.get(&key).is_none_or(|known| known.authority < entry.authority) {
+        if self.entries.get(&key).is_none_or(|known| entry.observation.replaces(&known.observation)) {
             self.entries.insert(key, entry);
         }
     }
@@ -172,7 +158,7 @@ impl History {
             let place = Place::Line { file: file.uri.clone(), line: statement.line as u64 };
             let description = headline(&statement.text);
             let observation = Observation::of_statement(key.clone(), statement);
-            self.add(key, Entry { place, description, observation, authority: Authority::Spark });
+            self.add(key, Entry { place, description, observation });
         }
         Ok(())
     }

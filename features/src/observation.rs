@@ -15,6 +15,11 @@ pub(crate) enum Origin {
     Listener,
 }
 
+/// Of two reports of one execution, the greater one stands.
+pub(crate) fn authority(origin: Origin, status: Status) -> (Origin, bool) {
+    (origin, status != Status::Unfinished)
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Observation {
     pub(crate) key: ExecutionKey,
@@ -88,6 +93,11 @@ impl Observation {
 
     pub fn key(&self) -> &ExecutionKey {
         &self.key
+    }
+
+    /// Whether this is a better report of the execution than `other`.
+    pub fn replaces(&self, other: &Observation) -> bool {
+        authority(self.origin, self.status) > authority(other.origin, other.status)
     }
 
     pub fn query(&self) -> Option<&Query> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use precast_plan::{Block, ExecutionKey, Query, Status};
 use serde::{Deserialize, Serialize};
 
-use crate::observation::{Observation, Origin};
+use crate::observation::{Observation, Origin, authority};
 
 /// Enough to tell which literals vary, and few enough that memory follows templates, not runs.
 const SAMPLES_PER_TEMPLATE: usize = 8;
@@ -68,13 +68,6 @@ impl From<Workload> for Stored {
     }
 }
 
-impl Record {
-    /// Of two reports of one execution, the greater one stands.
-    fn authority(&self) -> (Origin, bool) {
-        (self.origin, self.status != Status::Unfinished)
-    }
-}
-
 fn block_record(block: &Block) -> BlockRecord {
     let bytes = block.inputs.iter().filter_map(|input| input.source.table()?.bytes).sum();
     BlockRecord { template: block.fingerprints.template, task_ms: block.task_ms, rows: block.rows, bytes }
@@ -112,7 +105,7 @@ impl Workload {
         let blocks = query.iter().flat_map(|query| query.root.descendants()).map(block_record).collect();
         let record = Record { origin, status, start_ms, task_ms, template, rewritten, blocks };
         if let Some(known) = self.records.get(&key) {
-            if known.authority() >= record.authority() {
+            if authority(known.origin, known.status) >= authority(origin, status) {
                 return;
             }
             if let Some(samples) = known.template.and_then(|template| self.samples.get_mut(&template)) {
