@@ -69,6 +69,9 @@ pub struct View {
     pub sort_by: Vec<String>,
     pub partition_by: Vec<String>,
     pub rolling: Option<Rolling>,
+    /// Another chosen view, from which it can be built for less than the estimate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build_from: Option<String>,
     /// `None` where none of its tables is known to change.
     pub upkeep: Option<ViewUpkeep>,
     pub pinned: bool,
@@ -160,6 +163,12 @@ pub struct Witness {
     pub sql: String,
     /// Those of its template in the window.
     pub runs: usize,
+    /// The block's processor time in those that read no view, where their logs tell it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plain_cpu_ms: Option<u64>,
+    /// SYNC only checks that it matches: most of its time is in nested blocks that the view leaves as they are.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub untimed: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

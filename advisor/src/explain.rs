@@ -77,6 +77,7 @@ impl Explainer<'_> {
                 estimated_refresh_ms: view.upkeep.refresh_ms.round() as u64,
                 usable_share: (1e3 * view.upkeep.usable_share).round() / 1e3,
             }),
+            build_from: None,
             pinned: self.feedback.is_pinned(id),
             serves: served.collect(),
             witnesses: witnesses::of(&self.scored[pick.item], self.templates, self.ledger),

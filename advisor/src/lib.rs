@@ -12,6 +12,7 @@ mod feedback;
 mod lessons;
 mod money;
 mod outcome;
+mod parents;
 mod passed_over;
 mod predictor;
 mod pricing;

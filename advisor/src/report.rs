@@ -12,7 +12,7 @@ use crate::lessons::Lessons;
 use crate::money::Balance;
 use crate::step::Step;
 use crate::track_record::TrackRecord;
-use crate::{passed_over, queries};
+use crate::{parents, passed_over, queries};
 
 pub(crate) fn report(step: &Step, scored: &[Scored], selection: &Selection, probes: Vec<ProbeRequest>) -> Advice {
     let &Step { workload, settings, feedback, limits, .. } = step;
@@ -31,7 +31,12 @@ pub(crate) fn report(step: &Step, scored: &[Scored], selection: &Selection, prob
         trials,
     };
     let passed_over = passed_over::list(templates, scored, picks, &step.ledger);
-    let views: Vec<View> = picks.iter().map(|pick| explainer.view(pick)).collect();
+    let chosen: Vec<_> = picks.iter().map(|pick| &scored[pick.item].0).collect();
+    let with_parent = |(pick, parent): (_, Option<usize>)| View {
+        build_from: parent.map(|at| chosen[at].candidate.id.clone()),
+        ..explainer.view(pick)
+    };
+    let views: Vec<View> = picks.iter().zip(parents::among(&chosen, &estimator.statistics)).map(with_parent).collect();
     Advice {
         money: settings.prices.as_ref().map(|prices| expected(&views, settings.horizon_ms).priced(prices)),
         window_ms: settings.window_ms,

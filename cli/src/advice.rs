@@ -85,6 +85,7 @@ pub(crate) fn choice_of(advice: &Advice, settings: &Settings) -> Choice {
         sort_by: view.sort_by.clone(),
         partition_by: view.partition_by.clone(),
         rolling: view.rolling.as_ref().map(bound_of),
+        build_from: view.build_from.clone(),
     };
     let probe = |ProbeRequest { id, sql, sort_by }| WantedProbe { id, sql, sort_by };
     let rates = |CheckRates { scan_byte_ns, scan_row_ns, join_row_ns, aggregate_row_ns, window_row_ns }| Rates {
@@ -107,7 +108,13 @@ pub(crate) fn choice_of(advice: &Advice, settings: &Settings) -> Choice {
 }
 
 pub(crate) fn witnesses_of(advice: &Advice) -> Witnesses {
-    let witness = |Witness { template, sql, runs }| WantedWitness { template, sql, runs };
+    let witness = |Witness { template, sql, runs, plain_cpu_ms, untimed }| WantedWitness {
+        template,
+        sql,
+        runs,
+        plain_cpu_ms,
+        untimed,
+    };
     let of_view = |view: &View| ViewWitnesses {
         id: view.id.clone(),
         witnesses: view.witnesses.iter().cloned().map(witness).collect(),

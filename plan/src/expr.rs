@@ -85,6 +85,11 @@ impl Expr {
         Expr::Apply(Op::Aggregate { name: name.into(), distinct: false, filtered: false }, args)
     }
 
+    /// What NOT IN joins on: it also drops a row where the comparison is unknown.
+    pub(crate) fn or_unknown(self) -> Expr {
+        Expr::call("or", vec![self.clone(), Expr::call("isnull", vec![self])])
+    }
+
     pub fn count_rows() -> Expr {
         Expr::aggregate("count", vec![Expr::Literal(Literal::Number("1".into()))])
     }

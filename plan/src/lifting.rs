@@ -11,14 +11,18 @@ use std::sync::Arc;
 use crate::block::{Block, Input, JoinKind, Output, Source};
 use crate::classes::Classes;
 use crate::expr::Expr;
+use crate::literal::Kind;
 use crate::matching::comparison;
 use crate::normalize::name_outputs;
 
 /// Each block is lifted again for each one around it.
 const MOST_BLOCKS: usize = 40;
+/// A build looks for dependencies only in tables that are this many times smaller than the view's largest.
+const DIMENSION_RATIO: f64 = 10.0;
 
 impl Block {
-    /// It gives the same rows, and its inputs keep their ids. `None` if nothing can be moved.
+    /// It gives the same rows if its keys decide what they seem to, which SYNC checks on the data.
+    /// Its inputs keep their ids. `None` if nothing can be moved.
     pub fn lifted(&self) -> Option<Block> {
         let mut block = (2..=MOST_BLOCKS).contains(&self.descendants().len()).then(|| self.clone())?;
         lift(&mut block).then(|| {
@@ -90,9 +94,28 @@ fn twin(branch: &Block, filter: &Expr) -> Option<usize> {
 
 fn can_wait(branch: &Block, test: &str, value: &Expr) -> bool {
     let picks_groups = branch.grouping.as_ref().is_none_or(|grouping| {
-        grouping.sets.is_empty() && !grouping.keys.is_empty() && (test == "=" || grouping.keys.contains(value))
+        let splits_none = test == "=" || grouping.keys.contains(value) || seems_decided(branch, value);
+        grouping.sets.is_empty() && !grouping.keys.is_empty() && splits_none
     });
     picks_groups && !branch.has_window() && value.is_storable() && is_of_rows(branch, value)
+}
+
+/// Whether `value` is a column of a dimension whose date or join key is among the block's keys, as a year is.
+fn seems_decided(block: &Block, value: &Expr) -> bool {
+    let Some(own) = value.as_column().and_then(|column| block.input(column.input)) else { return false };
+    let rows = |input: &Input| input.source.table().and_then(|table| table.rows).or(input.rows);
+    let is_far_larger = |other: &Input| rows(other).is_some_and(|n| n > DIMENSION_RATIO * rows(own).unwrap_or(0.0));
+    let classes = Classes::of(&block.filters);
+    let decides = |key: &Expr| {
+        key.as_column().is_some_and(|column| match classes.class_of(column) {
+            Some(class) => class.iter().any(|member| member.input == own.id),
+            None => column.input == own.id && block.kind_of(key) == Kind::Date,
+        })
+    };
+    own.join == JoinKind::Inner
+        && own.source.table().is_some()
+        && block.inputs.iter().any(is_far_larger)
+        && block.keys().iter().any(decides)
 }
 
 /// A test of a total or a rank is what makes a view small, and stays.

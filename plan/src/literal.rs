@@ -148,6 +148,35 @@ impl Literal {
         }
     }
 
+    /// As [`Literal::ordinal`], and for a decimal in units of its last digit.
+    pub fn units(&self) -> Option<i64> {
+        match self {
+            Literal::Number(text) => text.replace('.', "").parse().ok(),
+            _ => self.ordinal(),
+        }
+    }
+
+    /// The date, or the number of the same scale, that has so many [`Literal::units`].
+    pub fn with_units(&self, to: i64) -> Option<Literal> {
+        match self {
+            Literal::Date(_) => {
+                let year = (1..=9999).take_while(|year| days_of(*year, 1, 1) <= to).last()?;
+                let month = (1..=12).take_while(|month| days_of(year, *month, 1) <= to).last()?;
+                let text = format!("{year:04}-{month:02}-{:02}", to - days_of(year, month, 1) + 1);
+                date_parts(&text).map(|_| Literal::Date(text.into()))
+            }
+            Literal::Number(text) => {
+                let scale = text.split_once('.').map_or(0, |(_, fraction)| fraction.len());
+                let mut digits = format!("{:0width$}", to.unsigned_abs(), width = scale + 1);
+                if scale > 0 {
+                    digits.insert(digits.len() - scale, '.');
+                }
+                Some(Literal::Number(format!("{}{digits}", if to < 0 { "-" } else { "" }).into()))
+            }
+            _ => None,
+        }
+    }
+
     /// Without quotes or a type, as a partition's folder has it. `None` for what has no order.
     pub fn as_text(&self) -> Option<&str> {
         match self {

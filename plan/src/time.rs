@@ -162,6 +162,13 @@ impl Expr {
         }
     }
 
+    /// The month or year, as `unit` says, of the date that this reads, if that decides it.
+    pub fn deciding_period(&self, unit: &str) -> Option<Expr> {
+        let time = self.bucket_read().map(|read| read.time).or(self.as_time_bound().map(|(_, time, _)| time))?;
+        let period = || Expr::call("trunc", vec![time.clone(), Expr::Literal(Literal::String(unit.into()))]);
+        Bucket { grain: Grain::of_unit(unit)?, time }.decides(self).then(period)
+    }
+
     /// The key by which a view serves this expression of a timestamp: its day, hour or minute. A bound
     /// inside an hour gets the hour, and leaves its edge to the table.
     pub fn serving_bucket(&self) -> Option<Expr> {

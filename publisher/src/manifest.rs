@@ -70,6 +70,9 @@ pub struct WantedView {
     pub partition_by: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rolling: Option<RollingBound>,
+    /// Another view of this manifest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build_from: Option<String>,
 }
 
 /// The view holds only the partitions from this value of its column on. Its SQL has no such bound.

@@ -19,4 +19,9 @@ pub struct WantedWitness {
     pub template: String,
     pub sql: String,
     pub runs: usize,
+    /// As logged. It spares SYNC a plain run where the view is clearly faster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plain_cpu_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub untimed: bool,
 }

@@ -104,3 +104,54 @@ fn after_two_rounds_five_more_retire_and_build_nothing() {
         assert!(!live[1].is_empty() && live[2..].iter().all(|later| *later == live[1]), "{budget}: {live:#?}");
     }
 }
+
+fn reports(sql: &str) -> Workload {
+    let mut reports = Workload::default();
+    for (execution_id, statement) in (0..).zip(read_sql_file(sql, &Schema::default()).queries) {
+        reports.add(Observation::of_statement(ExecutionKey { execution_id, ..ExecutionKey::default() }, statement));
+    }
+    reports
+}
+
+#[test]
+fn after_a_probe_disappoints_its_near_twin_is_not_probed() {
+    let reports = reports(
+        "CREATE TABLE t (a INT, b INT, d DATE, x INT);
+         SELECT a, b, year(d), month(d), sum(x) FROM t WHERE d >= DATE '2020-01-01' GROUP BY 1, 2, 3, 4",
+    );
+    let advice = |probes| advise(&reports, &Settings::default(), &Feedback { probes, ..Feedback::default() }).unwrap();
+    let first = advice(Vec::new());
+    let [wanted] = &first.probes[..] else { panic!("{first:#?}") };
+    let second = advice(vec![probe(&wanted.id, &wanted.sql, 9_000_000, 2 * first.budget_bytes)]);
+    assert!(second.candidates > 1 && second.probes.is_empty(), "{second:#?}");
+}
+
+#[test]
+fn a_witness_has_the_processor_time_that_its_block_took() {
+    let advice = advice(&Settings::default(), &Feedback::default());
+    let longest = EXECUTIONS.iter().filter_map(|execution| execution.cpu_ms).fold(0.0, f64::max);
+    let times: Vec<_> = advice.views.iter().flat_map(|view| &view.witnesses).map(|own| own.plain_cpu_ms).collect();
+    assert!(times.len() > 3 && times.iter().all(|ms| (1..=longest as u64).contains(&ms.unwrap())), "{times:?}");
+}
+
+#[test]
+fn a_view_is_built_from_the_smallest_chosen_view_that_answers_it() {
+    let pin = |keys: &str| Definition {
+        id: format!("mv_{}", keys.replace(", ", "")),
+        sql: format!("SELECT {keys}, sum(x) AS x FROM t GROUP BY {keys}"),
+        rolling_column: None,
+    };
+    let sized = [("a", 10), ("a, b", 100), ("a, b, c", 1000), ("d", 10), ("d, e", 9_000_000)];
+    let live = |(keys, rows)| Build { rows: Some(rows), bytes: Some(rows), ..Build::new(pin(keys), BuildState::Live) };
+    let feedback = Feedback {
+        pins: sized.map(|(keys, _)| pin(keys)).into(),
+        builds: sized.map(live).into(),
+        ..Feedback::default()
+    };
+    let reports = reports("CREATE TABLE t (a INT, b INT, c INT, d INT, e INT, x INT); SELECT a, b, c, d, e, x FROM t");
+    let advice = advise(&reports, &Settings::default(), &feedback).unwrap();
+    let mut pairs: Vec<_> =
+        advice.views.iter().filter_map(|view| Some((&*view.id, view.build_from.as_deref()?))).collect();
+    pairs.sort_unstable();
+    assert_eq!(pairs, [("mv_a", "mv_ab"), ("mv_ab", "mv_abc")]);
+}

@@ -1,6 +1,7 @@
 //! The views worth considering.
 
 mod alternatives;
+mod bands;
 mod baselines;
 mod draft;
 mod effort;
@@ -84,8 +85,9 @@ pub fn generalized(templates: &[Template], statistics: &Statistics, most_bytes: 
         blocks.drain(..blocks.len().saturating_sub(MOST_NESTED_BLOCKS));
         for block in blocks {
             let stability = Stability::new(template, block);
-            let found =
+            let mut found =
                 search::drafts(&alternatives.widen(block, &template.choices), &stability, statistics, &mut effort);
+            found.extend(bands::drafts(block, template, statistics, &mut effort));
             let found = found.into_iter().map(|draft| draft.maintainable(statistics, most_bytes));
             drafts.extend(found.map(|draft| draft.within(statistics.windows_of(block))));
             // Drafts cover every other kind of block, in a form that more queries can use.

@@ -11,7 +11,7 @@ pub(super) struct Needs {
     pub measures: Option<BTreeSet<Expr>>,
 }
 
-/// How a view keeps the values for an aggregate such as `count(DISTINCT x)`. Each way is a candidate.
+/// How a view keeps its dates, or the values for an aggregate such as `count(DISTINCT x)`. Each way is a candidate.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Form {
     /// `x` is a key, unless the view has the block's own groups and can hold the result.
@@ -19,6 +19,8 @@ pub(super) enum Form {
     /// Each group has a sketch or a set.
     States,
     Bitmaps,
+    /// As `Keys`, with a date kept as its month or its year where that decides all that the block asks of it.
+    Periods(&'static str),
 }
 
 impl Form {
@@ -32,8 +34,23 @@ impl Form {
             |own: &&Expr| own.counted_value().is_some_and(|value| block.kind_of(value) == Kind::Integer);
         let others =
             [(Form::States, aggregates.iter().any(by_values)), (Form::Bitmaps, aggregates.iter().any(counts_numbers))];
-        [(Form::Keys, true)].into_iter().chain(others).filter_map(|(form, differs)| differs.then_some(form)).collect()
+        let has_periods = |unit| block.exprs().any(|own| own.any(&|part| period_of(block, part, unit).is_some()));
+        let periods =
+            ["month", "year"].map(|unit| (Form::Periods(unit), block.grouping.is_some() && has_periods(unit)));
+        let all = [(Form::Keys, true)].into_iter().chain(others).chain(periods);
+        all.filter_map(|(form, differs)| differs.then_some(form)).collect()
     }
+
+    fn has_values_as_keys(self) -> bool {
+        matches!(self, Form::Keys | Form::Periods(_))
+    }
+}
+
+/// The period of a date column that decides `expr`. A test for NULL alone is no reason to keep one.
+fn period_of(block: &Block, expr: &Expr, unit: &str) -> Option<Expr> {
+    let is_date = |time: &Expr| time.as_column().is_some() && block.kind_of(time) == Kind::Date;
+    let period = expr.deciding_period(unit).filter(|period| period.args().first().is_some_and(is_date));
+    period.filter(|_| !matches!(expr.as_call(), Some(("isnull" | "isnotnull", _))))
 }
 
 pub(super) struct Cut<'a> {
@@ -108,6 +125,11 @@ impl Cut<'_> {
                 return window.iter().all(|own| self.need(own, needs));
             }
             _ if groups && self.need_bucket(expr, needs) => return true,
+            _ if let (true, Form::Periods(unit)) = (groups, self.form)
+                && let Some(period) = period_of(self.block, expr, unit) =>
+            {
+                period
+            }
             _ if (expr.is_part() || (groups && self.is_coarser(expr))) && self.stores_whole(expr) => expr.clone(),
             _ => return expr.args().iter().all(|arg| self.need(arg, needs)),
         };
@@ -180,18 +202,18 @@ impl Cut<'_> {
             _ if aggregate.merges() => self.need_measure(aggregate, true, needs),
             _ => {
                 self.need_state(aggregate, needs)
-                    || self.need_measure(aggregate, self.same_groups && self.form == Form::Keys, needs)
+                    || self.need_measure(aggregate, self.same_groups && self.form.has_values_as_keys(), needs)
             }
         }
     }
 
     /// Whether the view holds a state from which `aggregate` rolls up.
     fn need_state(&self, aggregate: &Expr, needs: &mut Needs) -> bool {
-        let as_keys = self.form == Form::Keys && !self.same_groups && !self.has_float(aggregate);
+        let as_keys = self.form.has_values_as_keys() && !self.same_groups && !self.has_float(aggregate);
         let (key, state) = match (aggregate.buffer(), aggregate.counted_value()) {
             (Some(buffer), _) if !as_keys || buffer.sketch().is_none() => (None, buffer),
             (_, Some(value)) => match (self.form, self.block.kind_of(value)) {
-                (Form::Keys, _) | (_, Kind::Float | Kind::Map) => return false,
+                (Form::Keys | Form::Periods(_), _) | (_, Kind::Float | Kind::Map) => return false,
                 (Form::Bitmaps, Kind::Integer) => {
                     let [bucket, bitmap] = value.bitmaps();
                     (Some(bucket), bitmap)

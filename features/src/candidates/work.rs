@@ -78,8 +78,12 @@ impl Operators {
             folders.and_then(|own| Some(own.rows_scanned(block)? / own.rows)).map_or(1.0, |share| share.min(1.0));
         let covers = |ids: &[InputId]| ids.iter().any(|id| answer.covered.contains(id));
         // Each row of the view stands for this many rows fewer wherever the covered inputs went.
-        let shrink = (rows / view.shape.input_rows.max(1.0)).min(1.0);
-        let shrunk = |before: f64| (before * shrink).min(rows) / before.max(1.0);
+        let shrink = view.block.grouping.as_ref().map_or(1.0, |_| (rows / view.shape.input_rows.max(1.0)).min(1.0));
+        // A side with other inputs may have more rows than the view, as a fact has than its dimension.
+        let shrunk = |side: &[InputId], before: f64| match side.iter().all(|id| answer.covered.contains(id)) {
+            true => shrink.min(rows / before.max(1.0)),
+            false => shrink,
+        };
         let mut changes = vec![WorkChange {
             before: None,
             after: Some(Work::Scan { rows: rows * read, columns: answer.outputs_read.len() as f64 }),
@@ -95,12 +99,11 @@ impl Operators {
         changes.extend(covered.map(|(_, scan)| WorkChange { after: edges(scan), ..*scan }));
         for (join, change) in &self.joins {
             let Some(Work::Join { left, right, output }) = change.before else { continue };
+            let (of_left, of_right) = (shrunk(&join.left, left), shrunk(&join.right, right));
             let after = match (covers(&join.left), covers(&join.right)) {
                 (true, true) => None,
-                (true, false) => Some(Work::Join { left: left * shrunk(left), right, output: output * shrunk(left) }),
-                (false, true) => {
-                    Some(Work::Join { left, right: right * shrunk(right), output: output * shrunk(right) })
-                }
+                (true, false) => Some(Work::Join { left: left * of_left, right, output: output * of_left }),
+                (false, true) => Some(Work::Join { left, right: right * of_right, output: output * of_right }),
                 (false, false) => continue,
             };
             changes.push(WorkChange { after, ..*change });

@@ -14,8 +14,8 @@ const ASSUMED_DAYS: f64 = 365.0;
 
 pub(super) struct Parts<'a> {
     pub block: Cow<'a, Block>,
-    /// The days that one value spans, for the columns that are buckets of time.
-    buckets: BTreeMap<Column, f64>,
+    /// For the columns that are buckets of time: the days that one value spans, and the column of dates that it is of.
+    buckets: BTreeMap<Column, (f64, Option<Column>)>,
 }
 
 fn is_counted_apart(block: &Block, expr: &Expr) -> bool {
@@ -45,7 +45,9 @@ impl<'a> Parts<'a> {
         };
         let mut apart = |part: &Expr| {
             let column = is_counted_apart(block, part).then(|| column_for(part, ""))??;
-            buckets.extend(part.as_bucket().map(|bucket| (column.clone(), bucket.grain.days())));
+            let dates =
+                |bucket: Bucket| bucket.time.as_column().filter(|_| block.kind_of(bucket.time) == Kind::Date).cloned();
+            buckets.extend(part.as_bucket().map(|bucket| (column.clone(), (bucket.grain.days(), dates(bucket)))));
             Some(Expr::Column(column))
         };
         let mut block = block.clone();
@@ -55,7 +57,7 @@ impl<'a> Parts<'a> {
 
     /// The most values of each bucket of time. A partition is taken to be a day, which leaves few to a bucket beside it.
     pub fn bucket_counts(&self, statistics: &Statistics) -> impl Iterator<Item = (&Column, f64)> {
-        self.buckets.iter().map(|(column, days_each)| {
+        self.buckets.iter().map(|(column, (days_each, dates))| {
             let table = self.block.input(column.input).and_then(|input| input.source.table());
             let name = table.and_then(|table| table.partition_by.first());
             let days = name.and_then(|name| {
@@ -65,7 +67,8 @@ impl<'a> Parts<'a> {
                     false => Some(statistics.distinct(&self.block, &partition)?.count),
                 }
             });
-            let days = days.unwrap_or(ASSUMED_DAYS);
+            let counted = dates.as_ref().and_then(|dates| statistics.distinct(&self.block, dates));
+            let days = counted.map(|dates| dates.count).or(days).unwrap_or(ASSUMED_DAYS);
             (column, (days / days_each).ceil())
         })
     }

@@ -108,8 +108,10 @@ impl<'a> Keys<'a> {
             }
         }
         for (id, columns) in dimensions {
-            let loosely_known =
-                |column: &&Column| self.statistics.distinct(self.block, column).is_none_or(|d| d.from_groups);
+            let loosely_known = |column: &&Column| {
+                !self.buckets.contains_key(column)
+                    && self.statistics.distinct(self.block, column).is_none_or(|d| d.from_groups)
+            };
             let (loose, known): (Vec<&Column>, Vec<&Column>) = columns.into_iter().partition(loosely_known);
             let mut counts: Vec<f64> = known.iter().map(|column| self.values(column)).collect();
             counts.extend(loose.iter().map(|column| self.values(column)).reduce(f64::max));
@@ -194,6 +196,13 @@ pub(super) fn shape_within(
         shape.most_rows =
             grain_bound(statistics, &keys.star, &columns, input_rows, |beyond| keys.domain(beyond)) * sets;
         shape.fewest_rows = groups_of(keys.least_domain(&columns), input_rows).min(shape.most_rows);
+        // Each row of that table is a group.
+        if columns.iter().any(|column| column.input == keys.star.fact.id && statistics.is_unique(block, column)) {
+            let least = statistics.rows(keys.star.fact).min(input_rows);
+            for rows in [&mut shape.rows, &mut shape.most_rows, &mut shape.fewest_rows] {
+                *rows = rows.max(least);
+            }
+        }
     }
     let rows = shape.likely_rows();
     let mut key_bytes = Vec::new();

@@ -177,6 +177,11 @@ impl<'a> Stability<'a> {
         Stability { template, block, constant }
     }
 
+    pub fn with_fixed(mut self, filters: &'a [Expr]) -> Stability<'a> {
+        self.constant.extend(filters);
+        self
+    }
+
     pub fn of_expr(&self, expr: &Expr) -> bool {
         expr.is_storable() && (self.constant.contains(expr) || !has_parameter(expr))
     }

@@ -5,7 +5,7 @@ use precast_plan::{Matcher, Query, Schema};
 
 use crate::{WINDOW, execution};
 
-const EVENTS: &str = "CREATE TABLE events (id bigint, ts timestamp, user int, country string, ms int, score double,
+const EVENTS: &str = "CREATE TABLE events (id bigint, ts timestamp, day date, user int, country string, ms int, score double,
     url string, json string, context struct<app: struct<version: string>>, props map<string, string>, tags array<string>)";
 
 pub fn offered_for(statements: &[String]) -> Vec<Candidate> {

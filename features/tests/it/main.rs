@@ -1,5 +1,6 @@
 #![cfg(test)]
 
+mod dates;
 mod everyday;
 mod lifting;
 

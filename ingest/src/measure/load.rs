@@ -8,7 +8,7 @@ use crate::plan_info::Node;
 
 pub(super) fn of(plan: &Outline, stage: &Stage, members: &[usize]) -> Load {
     let totals = stage.totals;
-    let mut load = Load::of(
+    let of_tasks = Load::of(
         [
             (Unit::Task, stage.tasks),
             (Unit::ScannedByte, totals.read_bytes),
@@ -18,23 +18,30 @@ pub(super) fn of(plan: &Outline, stage: &Stage, members: &[usize]) -> Load {
         ]
         .map(|(unit, amount)| (unit, amount as f64)),
     );
+    flows(plan, stage, members).into_iter().fold(of_tasks, |load, (at, taken, given)| {
+        let node = &plan.nodes[at];
+        load + of_operator(node, plan.roles[at], taken, given) + of_calls(node, plan.roles[at], taken)
+    })
+}
+
+/// Each member, with the rows that it took in and those that it gave.
+pub(super) fn flows(plan: &Outline, stage: &Stage, members: &[usize]) -> Vec<(usize, f64, f64)> {
     // Spark counts the rows fetched by a task, and not by each shuffle that it reads.
     let is_fetched = |at: &usize| {
         plan.roles[*at] == Role::Exchange && !is_broadcast(&plan.nodes[*at]) && members.binary_search(at).is_err()
     };
     let shuffles = members.iter().flat_map(|&at| plan.inputs(at)).filter(is_fetched).count();
-    let fetched = totals.fetched_rows as f64 / shuffles.max(1) as f64;
+    let fetched = stage.totals.fetched_rows as f64 / shuffles.max(1) as f64;
 
     let mut put_out: HashMap<usize, f64> = HashMap::default();
-    for &at in members.iter().rev() {
-        let node = &plan.nodes[at];
+    let flow = |&at: &usize| {
         let of_input = |input: usize| if is_fetched(&input) { Some(fetched) } else { put_out.get(&input).copied() };
         let taken: f64 = plan.inputs(at).filter_map(of_input).sum();
-        let given = stage.rows(node).filter(|_| plan.roles[at] != Role::Wrapper).unwrap_or(taken);
+        let given = stage.rows(&plan.nodes[at]).filter(|_| plan.roles[at] != Role::Wrapper).unwrap_or(taken);
         put_out.insert(at, given);
-        load = load + of_operator(node, plan.roles[at], taken, given) + of_calls(node, plan.roles[at], taken);
-    }
-    load
+        (at, taken, given)
+    };
+    members.iter().rev().map(flow).collect()
 }
 
 fn of_calls(node: &Node, role: Role, rows: f64) -> Load {

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Stage;
 use super::outline::{Outline, Role};
+use super::{Stage, load};
 use crate::plan_info::Metric;
 
 /// The part of each of the stage's `members`, in milliseconds.
@@ -18,7 +18,7 @@ pub(super) fn split(plan: &Outline, stage: &Stage, members: &[usize]) -> Vec<(us
     let mut parts: BTreeMap<usize, f64> = members.iter().map(|&at| (at, own(at) * scale)).collect();
     let mut left = (stage.run_ms() - timed).max(0.0);
 
-    let weights = weights(plan, members, |at| stage.rows(&plan.nodes[at]));
+    let weights = weights(plan, stage, members);
     let mut settled = BTreeSet::new();
     for &at in members.iter().rev() {
         let Some(pipeline_ms) = value(at, Metric::PipelineMillis) else { continue };
@@ -44,21 +44,16 @@ fn pipeline(plan: &Outline, top: usize) -> Vec<usize> {
     found
 }
 
-fn weights(plan: &Outline, members: &[usize], rows: impl Fn(usize) -> Option<f64>) -> BTreeMap<usize, f64> {
-    let mut put_out = BTreeMap::new();
-    let mut weights = BTreeMap::new();
-    for &at in members.iter().rev() {
-        let taken_in: f64 = plan.inputs(at).filter_map(|input| put_out.get(&input)).sum();
-        let given = rows(at).unwrap_or(taken_in);
-        put_out.insert(at, given);
+fn weights(plan: &Outline, stage: &Stage, members: &[usize]) -> BTreeMap<usize, f64> {
+    let weight = |(at, taken, given): (usize, f64, f64)| {
         let cost_of_a_row = match plan.roles[at] {
             Role::Wrapper | Role::Subquery => 0.0,
             Role::Filter | Role::Project | Role::Limit => 0.2,
             _ => 1.0,
         };
-        weights.insert(at, cost_of_a_row * (1.0 + taken_in.max(given)));
-    }
-    weights
+        (at, cost_of_a_row * (1.0 + taken.max(given)))
+    };
+    load::flows(plan, stage, members).into_iter().map(weight).collect()
 }
 
 fn share(ms: f64, among: &[usize], weights: &BTreeMap<usize, f64>, parts: &mut BTreeMap<usize, f64>) {

@@ -140,8 +140,7 @@ fn predicts_from_sql() {
 #[test]
 fn predicts_from_plan_text() {
     let missed = [MISSED, MISSED_IN_PLANS].concat();
-    // Formatted plans do not say that an anti join is aware of NULL.
-    check(from_plan_text, &[IN_VAIN, "not_in_is_not_an_anti_join"], &missed);
+    check(from_plan_text, &[IN_VAIN], &missed);
 }
 
 #[test]

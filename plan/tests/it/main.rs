@@ -1,5 +1,6 @@
 #![cfg(test)]
 
+mod bounds;
 mod cases;
 mod dialects;
 mod fingerprints;

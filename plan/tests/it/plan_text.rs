@@ -171,3 +171,36 @@ fn a_listeners_plan_gives_the_same_for_elements_padding_and_order() {
     let query = Query::of_execution(&Execution { plan, ..execution("", "", Vec::new()) }, &Schema::default()).unwrap();
     assert_eq!(printed(&query), "SELECT t1.s AS c0, t1.m['web'] AS c1, t1.d AS c2 FROM db.t t1");
 }
+
+#[test]
+fn the_broadcast_tells_not_in_from_not_exists() {
+    let joined = |flag: &str| {
+        let scan = |id: u32, table: &str| {
+            format!("({id}) Scan parquet shop.{table}\nOutput [1]: [k#{id}]\nReadSchema: struct<k:int>\n\n")
+        };
+        let text = format!(
+            "== Physical Plan ==
+BroadcastHashJoin LeftAnti BuildRight (4)
+:- Scan parquet shop.a (1)
++- BroadcastExchange (3)
+   +- Scan parquet shop.b (2)
+
+
+{}{}(3) BroadcastExchange
+Input [1]: [k#2]
+Arguments: HashedRelationBroadcastMode(List(cast(input[0, int, true] as bigint)),{flag}), [plan_id=9]
+
+(4) BroadcastHashJoin
+Left keys [1]: [k#1]
+Right keys [1]: [k#2]
+Join type: LeftAnti
+Join condition: None
+
+",
+            scan(1, "a"),
+            scan(2, "b")
+        );
+        printed(&Query::of_execution(&execution(&text, "", Vec::new()), &Schema::default()).unwrap())
+    };
+    assert_eq!(["true", "false"].map(|flag| joined(flag).contains("IS NULL")), [true, false]);
+}

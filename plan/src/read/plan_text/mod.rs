@@ -328,6 +328,9 @@ impl<'a> Reader<'a> {
         let scope = Scope { slots: &slots, subqueries: &subqueries };
         let keys = |field| node.list(field).into_iter().map(|key| scope.parse(key));
         let mut on = key_conditions(keys("Left keys").zip(keys("Right keys")).collect());
+        if kind == JoinKind::Anti && broadcasts_for_not_in(self.tree, sides[1]) {
+            on = on.into_iter().map(Expr::or_unknown).collect();
+        }
         let condition = node.field("Join condition").filter(|condition| *condition != "None");
         on.extend(condition.into_iter().flat_map(|condition| scope.parse(condition).into_conjuncts()));
         let kept_columns = left.slots.len();
@@ -462,6 +465,13 @@ fn join_kind(node: &Node) -> Option<(JoinKind, bool)> {
         kind if kind.starts_with("ExistenceJoin") => (JoinKind::Exists, false),
         _ => return None,
     })
+}
+
+/// Formatted text prints the joins of NOT IN and NOT EXISTS alike, and only the broadcast's last flag differs.
+fn broadcasts_for_not_in(tree: &Tree, side: usize) -> bool {
+    let node = &tree.nodes[tree.nodes[side].reuses.unwrap_or(side)];
+    let mode = node.field("Arguments").and_then(|text| split_top(text).into_iter().next());
+    mode.is_some_and(|mode| mode.starts_with("HashedRelationBroadcastMode(") && mode.ends_with(",true)"))
 }
 
 /// Spark hashes `a <=> b` as the two keys `coalesce(a, default)` and `isnull(a)`.

@@ -112,11 +112,7 @@ impl Lowering<'_> {
         let (inner, mut on) = self.decorrelate(inner, &correlated);
         for (value, slot) in values.into_iter().zip(&inner.slots) {
             let equal = Expr::call("=", vec![value, slot.expr.clone()]);
-            // NOT IN also drops a row where the comparison is unknown.
-            on.push(match kind {
-                JoinKind::Anti => Expr::call("or", vec![equal.clone(), Expr::call("isnull", vec![equal])]),
-                _ => equal,
-            });
+            on.push(if kind == JoinKind::Anti { equal.or_unknown() } else { equal });
         }
         relation.join(inner, kind, on, (None, 0.0));
         Ok(())

@@ -11,7 +11,7 @@ import org.apache.spark.sql.precast.Sessions
 import io.precast.access.Audience
 import io.precast.common.{PrecastException, Settings}
 import io.precast.planning.ViewRegistry
-import io.precast.source.{DeclaredKeys, Ledgers, ResultSettings, SourceTable, TableState}
+import io.precast.source.{FileDifference, Ledgers, ResultSettings, SourceTable, TableState}
 import io.precast.store.{DataFolder, KeyRecord, Refresh, SourceRecord, ViewData, ViewRecord}
 import io.precast.view.{ClockWatch, Definition, RollingWindow, ViewFiles}
 
@@ -26,7 +26,9 @@ private[build] final class BuildAttempt(
     wanted: ViewRecord,
     folder: Path,
     limits: Limits,
-    flaw: Option[String]) {
+    flaw: Option[String],
+    facts: TableFacts#Draft)
+    extends AutoCloseable {
   private val startedMs = System.currentTimeMillis()
   private val conf = spark.sessionState.newHadoopConf()
   private val audience = Some(new Audience(conf)).filter(_ => new Settings(spark).guardsData)
@@ -43,7 +45,9 @@ private[build] final class BuildAttempt(
 
   private lazy val matching = stored.forMatching
 
-  private val rowDigests = new RowDigests(unbounded, scanned)
+  private val rowDigests = new RowDigests(unbounded, scanned, facts)
+  private val keyCheck = new KeyCheck(unbounded)
+  private val differences = mutable.Buffer.empty[FileDifference]
   private val digests = mutable.Map.empty[String, Option[String]]
 
   if (wanted.managed) {
@@ -75,32 +79,55 @@ private[build] final class BuildAttempt(
           !before.get(table).exists(digestOf(table).contains)
         }
         val sizes = scanned.map(source => source.table -> source.bytes.getOrElse(0L)).toMap
-        def differenceOf(table: SourceTable) =
-          data.sources.find(_.table == table.id).flatMap(stateOf(table).differenceFrom)
+        def differenceOf(table: SourceTable) = {
+          val found = data.sources.find(_.table == table.id).flatMap(stateOf(table).differenceFrom)
+          differences ++= found
+          found
+        }
+        val newRows = for (table <- unbounded.sources; how <- changes.get(table.id).toList)
+          yield table.id -> (() => how.appended.getOrElse(stateOf(table).slice(how.region, how)))
         new Increments(old, files, withStates, window, changes, sizes, differenceOf).best.map {
           step =>
-            if (changes.isEmpty && ofFiles.nonEmpty) step.copy(method = Refresh.Copy) else step
+            val method = if (changes.isEmpty && ofFiles.nonEmpty) Refresh.Copy else step.method
+            step.copy(method = method, newRows = newRows.toMap ++ step.newRows)
         }
       }
   }
 
-  def writeAll(): ViewRecord = write(whole, Nil, Map.empty, KeyCheck.of(unbounded))
+  override def close(): Unit = differences.foreach(_.close())
+
+  def writeAll(): ViewRecord = write(whole, Nil, Map.empty, keyCheck.declared() ++ foundKeys())
+
+  /** Writes nothing unless that view can stand in for some of the tables. */
+  def writeFrom(parent: ViewRecord): Option[ViewRecord] =
+    new ParentView(spark, parent, conf).rowsOf(stored, scanned).map { rows =>
+      val built = write(planOf(rows), Nil, Map.empty, keyCheck.declared())
+      built.copy(data = built.data.map(_.copy(builtFrom = Some(parent.id))))
+    }
+
+  /** The advisor counts on no such key, and each costs a scan. */
+  private def foundKeys(): Seq[KeyRecord] =
+    if (wanted.managed || !wanted.rewriteEnabled || wanted.rolling.isDefined) Nil
+    else matching.fold(_ => Nil, keyCheck.find(_, scanned))
 
   def write(increment: Increment, old: ViewData): ViewRecord = {
-    val rows = Sessions.dataFrame(spark, increment.rows).toDF(whole.schema.fieldNames.toVector: _*)
-    val hasSameKeys = increment.method == Refresh.Copy &&
-      old.keys.map(_.copy(broken = None)) == DeclaredKeys.among(unbounded.sources)
+    val (found, declared) = old.keys.partition(_.found)
+    val hasSameKeys = increment.method == Refresh.Copy && keyCheck.areAsDeclared(declared)
+    def stillHolds(key: KeyRecord) =
+      if (increment.newRows.contains(key.parent)) keyCheck.holds(key, None)
+      else increment.newRows.get(key.table).forall(rows => keyCheck.holds(key, Some(rows())))
     write(
-      new BuildPlan(withStoredTypes(rows.queryExecution.analyzed), view, hidden),
+      planOf(increment.rows),
       increment.kept,
       old.widths,
-      if (hasSameKeys) old.keys else KeyCheck.of(unbounded))
+      (if (hasSameKeys) declared else keyCheck.declared()) ++ found.filter(stillHolds))
   }
 
-  private def withStoredTypes(rows: LogicalPlan): LogicalPlan = {
+  private def planOf(reused: LogicalPlan): BuildPlan = {
+    val rows = Sessions.dataFrame(spark, reused).toDF(whole.schema.fieldNames.toVector: _*)
     val (found, stored) = (rows.schema.catalogString, whole.schema.catalogString)
     if (found != stored) throw new PrecastException(s"its new rows are $found, not $stored")
-    rows
+    new BuildPlan(rows.queryExecution.analyzed, view, hidden)
   }
 
   private def write(
@@ -110,10 +137,12 @@ private[build] final class BuildAttempt(
       checkKeys: => Seq[KeyRecord]): ViewRecord = {
     ClockWatch.checkFiles(spark, plan.named, definition.columnUses)
     audience.foreach(_.createClosed(folder))
-    ViewWriter.write(spark, plan.toWrite, view.format, view.partitionBy, folder)
+    ViewWriter.write(spark, plan.toWrite(isLarge), view.format, plan.encodings, view.partitionBy, folder)
     val keys = checkKeys
     val digested = scanned.flatMap(source => digestOf(source.table).map(source -> _))
+    val dependencies = matching.fold(_ => Nil, DependencyCheck.of(unbounded, _, scanned, facts))
     val sources = settledSources()
+    facts.keep(sources)
     new Ledgers(folder.toString).write(
       unbounded.sources.map(table => table -> stateOf(table)),
       digested.collect {
@@ -137,23 +166,25 @@ private[build] final class BuildAttempt(
       traits = definition.traits,
       keys = keys,
       states = whole.states.map(_.json),
-      optionalTables = optionalTables
+      optionalTables = optionalTables,
+      dependencies = dependencies
     )
     val files = ViewFiles(view, draft, conf)
     limits.oversize(files.bytes).foreach(throw _)
     val written = new ReadBack(spark, view, files.only(_.location == draft.location))
+    val (newRows, widths) = written.rowsAndWidths()
     val data = draft.copy(
       files = files.digest,
       exactPartitions = written.partitionsAreExact(),
       flaw = flaw.orElse(written.flaw(plan.named)),
-      widths = written.widths().map { case (column, bytes) =>
+      widths = widths.map { case (column, bytes) =>
         column -> (if (kept.isEmpty) bytes else bytes.max(oldWidths.getOrElse(column, 0L)))
       }
     )
     if (kept.nonEmpty && !data.exactPartitions) {
       throw new PrecastException("a new partition has a value that no folder name can hold")
     }
-    val rows = new ReadBack(spark, view, files).rows()
+    val rows = if (kept.isEmpty) newRows else new ReadBack(spark, view, files).rows()
     audience.foreach { guard =>
       val readers = guard.of(unbounded.sources, stateOf)
       guard.openContent(folder)
@@ -161,6 +192,8 @@ private[build] final class BuildAttempt(
     }
     view.copy(rows = Some(rows), bytes = Some(files.bytes), data = Some(data))
   }
+
+  private def isLarge: Boolean = wanted.bytes.exists(_ > ViewWriter.RowGroupBytes)
 
   private def optionalTables: Seq[String] =
     if (!definition.inlined.containsPattern(TreePattern.OUTER_JOIN)) Nil

@@ -69,8 +69,19 @@ private[build] final class BuildPlan(query: LogicalPlan, view: ViewRecord, hidde
     RebalancePartitions(partitionColumns, Project(named.output ++ copies, named))
   }
 
-  /** Each file is sorted, so that filters skip most of its row groups. */
-  val toWrite: LogicalPlan = if (order.isEmpty) balanced else sorted(balanced, first = Nil)
+  /**
+   * Each file is sorted, so that it packs well and filters skip most of its row groups.
+   *
+   * @param isLarge
+   *   whether it may take several files. Each then gets a range of the order, for one more shuffle.
+   */
+  def toWrite(isLarge: Boolean): LogicalPlan =
+    if (order.isEmpty) balanced
+    else if (!isLarge || partitionColumns.nonEmpty) sorted(balanced, first = Nil)
+    // Spark samples the rows for the ranges, and would compute them twice but for the shuffle beneath.
+    else Sort(order.map(SortOrder(_, Ascending)), true, balanced)
+
+  def encodings: Map[String, String] = Encodings.of(schema, order.map(_.name))
 
   def sorted(rows: LogicalPlan, first: Seq[Attribute]): LogicalPlan =
     Sort((first ++ order).map(SortOrder(_, Ascending)), false, rows)

@@ -56,6 +56,7 @@ private[build] final class Hearings(
     val turns = for {
       view <- views if view.rewriteEnabled && view.data.exists(_.flaw.isEmpty)
       (witness, rank) <- byView.getOrElse(view.id, Nil).zipWithIndex
+      if !witness.untimed.contains(true)
       if view.witnesses.find(_.template == witness.template).forall(_.awaitsTiming)
     } yield (rank, view, witness)
     val results = turns.sortBy(_._1).flatMap { case (_, view, witness) =>
@@ -87,7 +88,7 @@ private[build] final class Hearings(
       val session = sessions(view.context)
       val timing = Internals.withActive(session) {
         val label = s"${Watchdog.Label} witness ${view.id}"
-        Watchdog.runAs(session, label, () => limits.overdue)(heard.time())
+        Watchdog.runAs(session, label, () => limits.overdue)(heard.time(witness.plainCpuMs))
       }
       record.copy(plainCpuMs = Some(timing.plainMs), viewCpuMs = Some(timing.viewMs))
     }
@@ -110,7 +111,15 @@ private[build] final class Hearings(
     val definition = Definition.analyze(session, view.sql, trusted = false).withStates
     def noRows = LocalRelation(definition.plan.output.map(_.newInstance().withNullability(true)))
     val keys = DeclaredKeys.among(definition.sources)
-    definition.forMatching.toOption.map(new Rehearsal(_, keys, () => noRows))
+    lazy val conf = session.sessionState.newHadoopConf()
+    lazy val scanned = definition.sources.map(t => t.record(t.state(session, conf))).distinct
+    definition.forMatching.toOption.map { matching =>
+      val dependencies = Watchdog.run(session, view.name, () => run.overdue) {
+        val facts = new TableFacts
+        DependencyCheck.of(definition, matching, scanned, new facts.Draft)
+      }
+      new Rehearsal(matching, keys, dependencies, () => noRows)
+    }
   }
 
   private def built(view: ViewRecord): Option[Rehearsal] = unlessFailed(view) { session =>
@@ -122,7 +131,7 @@ private[build] final class Hearings(
           .withStatesOf(data)
           .within(view.rolling, data.bound)
       val keys = data.keys.filter(_.broken.isEmpty)
-      definition.forMatching.toOption.map(new Rehearsal(_, keys, () => files.scan(session)))
+      definition.forMatching.toOption.map(new Rehearsal(_, keys, data.dependencies, () => files.scan(session)))
     }
   }
 

@@ -15,12 +15,15 @@ import io.precast.view.{Definition, Lineage, RollingWindow, ViewFiles, ViewParti
  *   what is written, with the definition's columns
  * @param kept
  *   what stays where it is
+ * @param newRows
+ *   for each table that changed, rows among which are all that it did not have before
  */
 private[build] final case class Increment(
     method: String,
     reason: Option[String],
     rows: LogicalPlan,
-    kept: Seq[DataFolder])
+    kept: Seq[DataFolder],
+    newRows: Map[String, () => Slice] = Map.empty)
 
 /**
  * Works out how to bring a view up to date without reading all of its tables.
@@ -94,10 +97,7 @@ private[build] final class Increments(
           val attempt = for {
             merge <- merger.toOption if signedShare > 0
             difference <- differenceOf(scan.table)
-          } yield {
-            try signed(scan, merge, difference).left.map(more => s"$whyNot, $more")
-            finally difference.close()
-          }
+          } yield signed(scan, merge, difference).left.map(more => s"$whyNot, $more")
           attempt.getOrElse(Left(whyNot))
       }
     case _ if changes.size == 1 => Left(s"the view reads ${changes.keys.mkString} more than once")
@@ -124,6 +124,7 @@ private[build] final class Increments(
       .flatMap(_ =>
         merger(oldRows, within(difference.added), within(difference.removed), maxInDoubt))
       .map(increment(Refresh.Signed, None, _))
+      .map(_.copy(newRows = Map(scan.table.id -> (() => difference.added))))
   }
 
   private def recomputed(reason: Option[String]): Increment = {

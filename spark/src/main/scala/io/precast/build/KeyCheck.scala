@@ -3,28 +3,53 @@ package io.precast.build
 import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.functions.{col, count, lit}
 
-import io.precast.common.Log
-import io.precast.source.DeclaredKeys
-import io.precast.store.KeyRecord
+import io.precast.common.{Log, Problem}
+import io.precast.rewrite.model.{Conjectures, ViewDefinition}
+import io.precast.source.{DeclaredKeys, Slice}
+import io.precast.store.{KeyRecord, SourceRecord}
 import io.precast.view.Definition
 
-/** Holds the foreign keys that are declared between a view's tables against the rows it read. */
-private[build] object KeyCheck {
-  def of(definition: Definition): Seq[KeyRecord] =
-    DeclaredKeys.among(definition.sources).map { key =>
-      val broken = breach(key, definition)
-      broken.foreach { how =>
-        Log.warn(s"No query will rely on the foreign key from ${key.table} to ${key.parent}: $how")
-      }
-      key.copy(broken = broken)
+/** Holds foreign keys between a view's tables against the rows that its build read. */
+private[build] final class KeyCheck(definition: Definition) {
+  private lazy val promised = DeclaredKeys.among(definition.sources)
+
+  def areAsDeclared(keys: Seq[KeyRecord]): Boolean =
+    keys.map(_.copy(broken = None)) == promised
+
+  def declared(): Seq[KeyRecord] = promised.map { key =>
+    val broken = breach(key, None)
+    broken.foreach { how =>
+      Log.warn(s"No query will rely on the foreign key from ${key.table} to ${key.parent}: $how")
+    }
+    key.copy(broken = broken)
+  }
+
+  /** The view's joins to small tables that give each row exactly one partner. */
+  def find(matching: ViewDefinition, scanned: Seq[SourceRecord]): Seq[KeyRecord] = for {
+    (table, guess) <- new Conjectures(matching).foreignKeys.distinct
+    if TableFacts.small(guess.parent, definition, scanned).isDefined
+    if TableFacts.isTyped(table, definition) && scanned.count(_.table == table) == 1
+    if !promised.exists(key => key.table == table && key.parent == guess.parent)
+    key = KeyRecord(table, guess.columns, guess.parent, guess.parentColumns, true, found = true)
+    if holds(key, None)
+  } yield key
+
+  /** @param rows those of the referring table to check, if not all */
+  def holds(key: KeyRecord, rows: Option[Slice]): Boolean =
+    try breach(key, rows).isEmpty
+    catch {
+      // The view itself may skip the partition that cannot be read.
+      case Problem(cause) =>
+        Log.info(s"No key from ${key.table} to ${key.parent}: ${Problem.describe(cause)}")
+        false
     }
 
-  private def breach(key: KeyRecord, definition: Definition): Option[String] = {
+  private def breach(key: KeyRecord, only: Option[Slice]): Option[String] = {
     val names = key.columns.indices.map(i => s"key$i")
-    def keysOf(table: String, columns: Seq[String]): Option[DataFrame] =
-      definition.columnsOf(table, columns).map(_.toDF(names: _*))
+    def keysOf(table: String, columns: Seq[String], rows: Option[Slice]): Option[DataFrame] =
+      definition.columnsOf(table, columns, rows).map(_.toDF(names: _*))
     val columns = key.columns.mkString("(", ", ", ")")
-    (keysOf(key.table, key.columns), keysOf(key.parent, key.parentColumns)) match {
+    (keysOf(key.table, key.columns, only), keysOf(key.parent, key.parentColumns, None)) match {
       case (Some(rows), Some(parents)) if rows.dtypes.sameElements(parents.dtypes) =>
         val partners = parents.groupBy(names.map(col): _*).agg(count(lit(1)).as("partners"))
         val hasNull = names.map(col(_).isNull).reduce(_ || _)

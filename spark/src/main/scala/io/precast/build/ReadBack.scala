@@ -16,8 +16,8 @@ import io.precast.view.ViewFiles
 private[build] final class ReadBack(spark: SparkSession, view: ViewRecord, files: ViewFiles) {
   def rows(): Long = Sessions.dataFrame(spark, files.scan(spark)).count()
 
-  /** The mean bytes of a value, for each column whose values vary in size. */
-  def widths(): Map[String, Long] = {
+  /** With the mean bytes of a value, for each column whose values vary in size. */
+  def rowsAndWidths(): (Long, Map[String, Long]) = {
     val rows = Sessions.dataFrame(spark, files.scan(spark))
     val varying = rows.schema.filterNot { field =>
       UnsafeRow.isFixedLength(field.dataType) || field.dataType.isInstanceOf[DecimalType]
@@ -27,12 +27,13 @@ private[build] final class ReadBack(spark: SparkSession, view: ViewRecord, files
       val bytes = octet_length(if (field.dataType == BinaryType) value else value.cast(StringType))
       ceil(coalesce(sum(bytes) / greatest(count(lit(1)), lit(1)), lit(0)))
     }
-    if (means.isEmpty) Map.empty
-    else {
-      val measured = rows.select(means: _*).head()
-      varying.indices.map(i => varying(i).name -> measured.getLong(i)).toMap
-    }
+    val measured = rows.select(means :+ count(lit(1)): _*).head()
+    (measured.getLong(means.size), varying.indices.map(i => varying(i).name -> measured.getLong(i)).toMap)
   }
+
+  /** Roughly. */
+  def valuesOf(name: String): Long =
+    Sessions.dataFrame(spark, files.scan(spark)).agg(approx_count_distinct(column(name))).head().getLong(0)
 
   def partitionsAreExact(): Boolean = view.partitionBy.isEmpty || {
     val equal = view.partitionBy.zipWithIndex.map { case (name, position) =>

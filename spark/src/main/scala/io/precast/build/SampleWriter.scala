@@ -25,7 +25,7 @@ private[build] final class SampleWriter(spark: SparkSession, folders: DataFolder
 
   def whole(view: ViewRecord, rows: LogicalPlan): Written = inFolder(view) { folder =>
     val plan = new BuildPlan(rows, view)
-    ViewWriter.write(spark, plan.toWrite, view.format, plan.partitionBy, folder)
+    ViewWriter.write(spark, plan.toWrite(isLarge = false), view.format, plan.encodings, plan.partitionBy, folder)
     measure(view, plan, folder)
   }
 
@@ -34,7 +34,7 @@ private[build] final class SampleWriter(spark: SparkSession, folders: DataFolder
     val plan = new BuildPlan(rows, view)
     val part = AttributeReference(Part, IntegerType, nullable = false)()
     val parts = plan.sorted(withQuarter(plan.balanced, part), first = Seq(part))
-    ViewWriter.write(spark, parts, view.format, Part +: plan.partitionBy, folder)
+    ViewWriter.write(spark, parts, view.format, plan.encodings, Part +: plan.partitionBy, folder)
     Sample(
       measure(view, plan, new Path(folder, s"$Part=$All")),
       measure(view, plan, new Path(folder, s"$Part=$Quarter")))

@@ -55,6 +55,9 @@ private[build] final class SyncRun(
   private var confirmed = Vector.empty[ViewRecord]
   private var viewsDone = 0
 
+  /** The steps of views that were taken before their turn. */
+  private var early = Map.empty[String, SyncStep]
+
   /** Adds what this run learned without building: which views are fresh, and how tables change. */
   def withFindings(current: Builds, nowMs: Long): Builds = TableHistory.update(
     confirmed.foldLeft(current)(_.confirm(_)),
@@ -66,7 +69,8 @@ private[build] final class SyncRun(
     if (manifest.ranked.nonEmpty) tables.createDatabase(settings.syncDatabase)
     var left = Budget.of(manifest)
     val viewSteps = manifest.ranked.map { wanted =>
-      val step = sync(wanted, left)
+      bringForwardParent(wanted, left)
+      val step = early.get(wanted.id).filter(stillStands(wanted, _)).getOrElse(sync(wanted, left))
       recordOf(wanted).filter(_.data.isDefined).foreach { view =>
         left = left.less(view.bytes.getOrElse(0L))
         Log.orWarn(s"Could not show ${view.name} in the catalog")(tables.show(view))
@@ -81,6 +85,22 @@ private[build] final class SyncRun(
       candidates,
       store.currentBuilds())
   }
+
+  /** It gets the room that the views between the two are expected to leave. */
+  private def bringForwardParent(child: WantedView, left: Budget): Unit =
+    for (id <- child.buildFrom if id != child.id && !early.contains(id)) {
+      val (between, rest) = manifest.views.dropWhile(_.id != child.id).span(_.id != id)
+      val room = between.foldLeft(left) { (room, view) =>
+        room.less(recordOf(view).flatMap(_.bytes).getOrElse(view.estimatedBytes))
+      }
+      for (parent <- rest.headOption if room.fits(parent.estimatedBytes)) {
+        early += id -> sync(parent, room)
+      }
+    }
+
+  private def stillStands(wanted: WantedView, step: SyncStep): Boolean =
+    if (SyncStep.UpToDate(step.action)) recordOf(wanted).exists(_.data.isDefined)
+    else step.action == State.Failed
 
   private def announce(work: String): Unit = progress.begin(work, viewsDone, manifest.ranked.size)
 
@@ -182,6 +202,12 @@ private[build] final class SyncRun(
     announce(s"${if (whyStale.isDefined) "refreshing" else "building"} ${view.id}")
     val started = System.currentTimeMillis()
     val time = new ProcessorTime(spark.sparkContext)
+    val wanted = manifest.ranked.find(_.id == view.id)
+    val sized = view.copy(bytes = known.flatMap(_.bytes).orElse(wanted.map(_.estimatedBytes)))
+    def parent = wanted
+      .flatMap(_.buildFrom)
+      .flatMap(builds.find)
+      .filter(other => other.managed && other.id != view.id && !store.isRewritingOff)
     def unbuilt(state: String, cause: Throwable) =
       view.copy(state = state, error = Some(Problem.describe(cause)), updatedMs = started)
 
@@ -193,7 +219,7 @@ private[build] final class SyncRun(
         tables.checkName(view)
         val built =
           time.during(
-            builder.build(view, timeLimit.copy(bytes = room), known.filter(_.data.isDefined)))
+            builder.build(sized, timeLimit.copy(bytes = room), known.filter(_.data.isDefined), None, parent))
         Some(OtherRules.marked(spark, built))
       } catch {
         case Problem(cause) if spark.sparkContext.isStopped => throw cause
@@ -222,7 +248,8 @@ private[build] final class SyncRun(
     format = format,
     context = context,
     partitionBy = wanted.partitionBy,
-    sortBy = wanted.sortBy,
+    // Its first build may have found a better order of the same columns.
+    sortBy = known.filter(_.data.isDefined).map(_.sortBy).filter(_.sorted == wanted.sortBy.sorted).getOrElse(wanted.sortBy),
     rolling = rollingOf(wanted, known),
     estimatedSavingMs = Some(wanted.estimatedSavingMs)
   )
@@ -266,9 +293,10 @@ private[build] final class SyncRun(
     if (outcome.data.isEmpty) {
       stepOf(outcome.id, outcome.state, Some(outcome), outcome.error)
     } else if (current.exists(_.location == outcome.location)) {
-      outcome.refresh.fold(stepOf(outcome.id, "built", current, None)) { refresh =>
+      val origin = outcome.data.flatMap(_.builtFrom).map(parent => s"read from $parent")
+      outcome.refresh.fold(stepOf(outcome.id, "built", current, origin)) { refresh =>
         val how = if (refresh.reason == whyStale) refresh.method else refresh.description
-        val reason = (whyStale.toList :+ how).mkString("; ")
+        val reason = ((whyStale.toList :+ how) ++ origin).mkString("; ")
         stepOf(outcome.id, "refreshed", current, Some(reason)).copy(buildMs = Some(refresh.ms))
       }
     } else {

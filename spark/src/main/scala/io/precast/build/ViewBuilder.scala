@@ -7,7 +7,7 @@ import org.apache.hadoop.fs.Path
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.precast.Internals
 
-import io.precast.common.Problem
+import io.precast.common.{Log, Problem}
 import io.precast.store.{Refresh, State, ViewRecord}
 import io.precast.view.{ClockWatch, Definition, IsolatedSession}
 
@@ -21,26 +21,60 @@ private[precast] final class ViewBuilder(
     caller: SparkSession,
     folders: DataFolders,
     under: Option[Map[String, String]] = None) {
+  private val facts = new TableFacts
 
   /**
    * Leaves no files behind if it fails.
    *
+   * @param wanted
+   *   with the bytes that it is expected to take, if any are
    * @param old
    *   the live record that it replaces
    * @param whyFull
    *   why that record's data must not be reused, if so
+   * @param parent
+   *   a live view from which a full build may be cheaper
    */
   def build(
       wanted: ViewRecord,
       limits: Limits,
       old: Option[ViewRecord] = None,
-      whyFull: Option[String] = None): ViewRecord = build(wanted, limits, old, whyFull, None)
+      whyFull: Option[String] = None,
+      parent: Option[ViewRecord] = None): ViewRecord = {
+    val built = build(wanted, limits, old, whyFull, parent, None)
+    if (old.isDefined) built else repacked(built, limits)
+  }
+
+  /** Writes a new view again from its own files, if another order may make it far smaller. */
+  private def repacked(first: ViewRecord, limits: Limits): ViewRecord = {
+    def discard(view: ViewRecord): Unit = view.location.foreach(at => folders.discard(new Path(at)))
+    val second =
+      try {
+        val order = Watchdog.run(caller, first.name, () => limits.overdue) {
+          LongTexts.betterOrder(IsolatedSession.open(caller, first.context), first)
+        }
+        order.map(keys => build(first.copy(sortBy = keys), limits, Some(first), None, None, None))
+      } catch {
+        case Problem(cause) =>
+          Log.info(s"${first.name} stays in its first order: ${Problem.describe(cause)}")
+          None
+      }
+    val (smaller, larger) = second.toList.partition(LongTexts.pays(first, _))
+    (larger ++ smaller.map(_ => first)).foreach(discard)
+    smaller.headOption.fold(first) { view =>
+      view.copy(
+        buildMs = first.buildMs.map(_ + view.refresh.fold(0L)(_.ms)),
+        refresh = None,
+        data = view.data.map(_.copy(builtFrom = first.data.flatMap(_.builtFrom))))
+    }
+  }
 
   private def build(
       wanted: ViewRecord,
       limits: Limits,
       old: Option[ViewRecord],
       whyFull: Option[String],
+      parent: Option[ViewRecord],
       flaw: Option[String]): ViewRecord = {
     val started = System.nanoTime()
     val settings = under.getOrElse(IsolatedSession.contextOf(caller).settings)
@@ -50,11 +84,13 @@ private[precast] final class ViewBuilder(
     val folder = folders.next(view)
     val limit = () => limits.overdue.orElse(limits.oversize(bytesIn(folder)))
     var isReusing = false
+    var usesParent = false
     try {
       val (built, method, reason) = Watchdog.run(spark, view.name, limit) {
         Internals.withActive(spark) {
-          val attempt = new BuildAttempt(spark, view, folder, limits, flaw)
-          isReusing = old.isDefined && whyFull.isEmpty
+          val attempt = new BuildAttempt(spark, view, folder, limits, flaw, new facts.Draft)
+          try {
+ isReusing = old.isDefined && whyFull.isEmpty
           val increment = for (record <- old; data <- record.data) yield {
             whyFull.toLeft(()).flatMap(_ => attempt.incrementFrom(record, data)).map(_ -> data)
           }
@@ -63,8 +99,13 @@ private[precast] final class ViewBuilder(
             case Some((step, data)) =>
               spark.sparkContext.setJobDescription(s"${Watchdog.Label} increment of ${view.name}")
               (attempt.write(step, data), step.method, step.reason)
-            case None => (attempt.writeAll(), Refresh.Full, increment.flatMap(_.left.toOption))
+            case None =>
+              usesParent = parent.isDefined
+              val derived = parent.flatMap(attempt.writeFrom)
+              usesParent = false
+              (derived.getOrElse(attempt.writeAll()), Refresh.Full, increment.flatMap(_.left.toOption))
           }
+          } finally attempt.close()
         }
       }
       val ms = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - started)
@@ -82,11 +123,14 @@ private[precast] final class ViewBuilder(
         folders.discard(folder)
         // A view made by hand can still be read by its name.
         if (wanted.managed) Definition.refuse(ClockWatch.Reason)
-        build(wanted, limits, old, Some(ClockWatch.Reason), Some(ClockWatch.Reason))
+        build(wanted, limits, old, Some(ClockWatch.Reason), None, Some(ClockWatch.Reason))
       case Problem(cause) =>
         folders.discard(folder)
-        if (!isReusing || cause.isInstanceOf[LimitReached]) throw cause
-        build(wanted, limits, old, Some(s"reusing its data failed: ${Problem.describe(cause)}"))
+        if (!(isReusing || usesParent) || cause.isInstanceOf[LimitReached]) throw cause
+        val source = if (usesParent) "another view's" else "its"
+        val why = s"reusing $source data failed: ${Problem.describe(cause)}"
+        Log.info(s"Building ${view.name} from its tables, as $why")
+        build(wanted, limits, old, Some(why))
     }
   }
 

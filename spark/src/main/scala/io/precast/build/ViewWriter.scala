@@ -41,13 +41,14 @@ private[build] object ViewWriter {
       spark: SparkSession,
       rows: LogicalPlan,
       format: String,
+      encodings: Map[String, String],
       partitionBy: Seq[String],
       folder: Path): Unit = Sessions
     .dataFrame(spark, rows)
     .write
     .mode(SaveMode.Append)
     .format(format)
-    .options(Options)
+    .options(Options ++ encodings)
     .partitionBy(partitionBy: _*)
     .save(folder.toString)
 }

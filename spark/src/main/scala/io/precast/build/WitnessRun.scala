@@ -22,19 +22,26 @@ private[build] final class WitnessRun(spark: SparkSession, sql: String, view: Re
   /** Of all its runs so far, also one that failed. */
   def cpuMs: Long = meters.map(_.ms).sum
 
+  /** @param loggedMs its time in real queries, which stands for a plain run if the view halves it */
+  def time(loggedMs: Option[Long]): Timing = {
+    val viewMs = timeOf(view.of(run()))
+    val byLog = loggedMs.filter(_ >= viewMs * WitnessRun.ClearFactor).map(Timing(_, viewMs))
+    byLog.getOrElse(inTurns(Timing(timeOf(run()), viewMs)))
+  }
+
   /**
    * The best of each plan's runs, as compiling and noise only add time. The view goes first, so
-   * that it pays for warming up what both use. A close result gets a third round.
+   * that it pays for warming up what both use. A close result gets a further round.
    */
-  def time(): Timing = {
+  private def inTurns(first: Timing): Timing = {
     def round(best: Timing) = {
       val viewMs = timeOf(view.of(run()))
       Timing(best.plainMs.min(timeOf(run())), best.viewMs.min(viewMs))
     }
-    val first = round(Timing(Long.MaxValue, Long.MaxValue))
-    val second = if (first.isBeyondDoubt) first else round(first)
+    val isLong = first.viewMs.min(first.plainMs) >= WitnessRun.LongMs
+    val second = if (first.isBeyondDoubt || (isLong && first.isWin)) first else round(first)
     val isClose = second.savedMs.abs < second.plainMs * WitnessRun.CloseShare
-    if (isClose) round(second) else second
+    if (isClose && !isLong) round(second) else second
   }
 
   private def timeOf(work: => Any): Long = {
@@ -53,4 +60,8 @@ private[build] final class WitnessRun(spark: SparkSession, sql: String, view: Re
 
 private object WitnessRun {
   private val CloseShare = 0.3
+  private val ClearFactor = 2
+
+  /** Compiling is a small part of so long a run. */
+  private val LongMs = 2000
 }

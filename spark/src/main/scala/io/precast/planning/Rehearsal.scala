@@ -5,11 +5,11 @@ import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Subquery}
 import io.precast.rewrite.Rewriter
 import io.precast.rewrite.model.{ForeignKey, Patch, Scan, View, ViewDefinition, ViewSource}
 import io.precast.source.SourceTable
-import io.precast.store.KeyRecord
+import io.precast.store.{Dependency, KeyRecord}
 
 /**
- * Has one of Precast's own sessions rewrite a witness with one view, which need not be built. Nobody
- * sees the rows, so freshness is not checked, and the view is taken to cost nothing.
+ * Has one of Precast's own sessions rewrite a query with one view, which need not be built. It does
+ * not check freshness, and takes the view to cost nothing.
  *
  * @param rows
  *   makes a scan that stands for the view
@@ -17,10 +17,12 @@ import io.precast.store.KeyRecord
 private[precast] final class Rehearsal(
     definition: ViewDefinition,
     keys: Seq[KeyRecord],
+    dependencies: Seq[Dependency],
     rows: () => LogicalPlan) {
   import Rehearsal._
 
   private var outcome = Option.empty[Either[String, Seq[String]]]
+  private var rewritten = Option.empty[LogicalPlan]
 
   /**
    * The blocks that the view answers in the query that `planning` optimizes, or why it answers none,
@@ -34,11 +36,16 @@ private[precast] final class Rehearsal(
     outcome
   }
 
+  /** That query with the view in it, as far as it was optimized then. */
+  def planOf(planning: => Any): Option[LogicalPlan] =
+    of(planning).filter(_.isRight).flatMap(_ => rewritten)
+
   private def rewrite(plan: LogicalPlan): LogicalPlan = {
     val result =
       Rewriter.rewrite(plan, Source, costCheck = true, explain = true, showsLiterals = false)
     result.decisions.headOption.foreach { decision =>
       outcome = Some(Either.cond(decision.used, result.blocks(decision.view), decision.reason))
+      rewritten = Some(result.plan)
     }
     result.plan
   }
@@ -67,6 +74,9 @@ private[precast] final class Rehearsal(
     override def definition: Either[String, ViewDefinition] = Right(Rehearsal.this.definition)
 
     override def foreignKeysOf(table: String): Seq[ForeignKey] = KnownView.foreignKeys(keys, table)
+
+    override def dependenciesIn(table: String): Seq[(String, String)] =
+      KnownView.dependencies(dependencies, table)
 
     override def brokenKey: Option[String] = None
 

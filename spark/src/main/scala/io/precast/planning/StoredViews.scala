@@ -103,6 +103,9 @@ private[planning] final class StoredViews(
     override def foreignKeysOf(table: String): Seq[ForeignKey] =
       KnownView.foreignKeys(known.keys, table)
 
+    override def dependenciesIn(table: String): Seq[(String, String)] =
+      KnownView.dependencies(data.dependencies, table)
+
     override def brokenKey: Option[String] = data.keys.flatMap { key =>
       key.broken.map(how => s"the key from ${key.table} to ${key.parent} is false, as $how")
     }.headOption

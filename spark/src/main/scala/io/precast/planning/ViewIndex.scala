@@ -9,7 +9,7 @@ import org.apache.spark.sql.execution.datasources.LogicalRelation
 import io.precast.common.Rates
 import io.precast.rewrite.model.{ForeignKey, ViewDefinition}
 import io.precast.source.{FolderList, Ledgers, SourceTable}
-import io.precast.store.{ColumnUse, KeyRecord, Link, ViewData, ViewRecord}
+import io.precast.store.{ColumnUse, Dependency, KeyRecord, Link, ViewData, ViewRecord}
 import io.precast.view.ViewFiles
 
 /** A live view, with what this driver has worked out about it. */
@@ -30,6 +30,9 @@ private[planning] object KnownView {
     case key if key.table == table =>
       ForeignKey(key.columns, key.parent, key.parentColumns, key.notNull)
   }
+
+  def dependencies(all: Seq[Dependency], table: String): Seq[(String, String)] =
+    all.filter(_.table == table).map(dependency => dependency.from -> dependency.to)
 }
 
 /** Outlives states of the store for as long as a view keeps its data. */
@@ -57,7 +60,8 @@ private[planning] final class ViewIndex(
     val views: IndexedSeq[KnownView],
     val rates: Rates = Rates.Assumed) {
   private val byTable = bitsBy(_.tables)
-  private val needing = bitsBy(view => view.tables -- view.optionalTables)
+  private val needing =
+    bitsBy(view => view.tables -- view.optionalTables -- view.keys.filter(_.found).map(_.parent))
   private val reading = columnBits(_.read)
   private val filtering = columnBits(_.filtered).groupBy(_._1._1)
 
@@ -84,8 +88,9 @@ private[planning] final class ViewIndex(
     .groupBy(_._1)
     .map { case (table, columns) => table -> columns.map(_._2) }
 
+  /** Not by keys that were only found: most joins have one, and few views would be ruled out. */
   private val parentsOf: Map[String, Set[String]] =
-    views.flatMap(_.keys).groupBy(_.table).map { case (t, keys) => t -> keys.map(_.parent).toSet }
+    views.flatMap(_.keys).filterNot(_.found).groupBy(_.table).map { case (t, keys) => t -> keys.map(_.parent).toSet }
 
   /** Views whose plan lost a table to the optimizer ask nothing of its columns. */
   private val scanning = bitsBy(_.data.columns.keys)

@@ -13,6 +13,7 @@ import org.apache.spark.sql.catalyst.expressions.{
   Literal,
   PredicateHelper
 }
+import org.apache.spark.sql.catalyst.plans.InnerLike
 import org.apache.spark.sql.catalyst.plans.logical.{Aggregate, Filter, Join, LogicalPlan, Project}
 import org.apache.spark.sql.types.{DateType, IntegerType, LongType, ShortType, StringType}
 
@@ -83,9 +84,17 @@ private[precast] object ColumnUses extends PredicateHelper {
   /** For these types, equal values print alike. */
   private val Listable = Set[Any](ShortType, IntegerType, LongType, DateType, StringType)
 
-  private def conditionsOn(leaf: LogicalPlan, nodes: Seq[LogicalPlan]): Seq[Expression] = nodes
-    .collect { case Filter(condition, child) if child eq leaf => condition }
-    .flatMap(splitConjunctivePredicates)
+  /** What Spark derives from an OR across tables may not have been pushed down to the leaf yet. */
+  private def conditionsOn(leaf: LogicalPlan, nodes: Seq[LogicalPlan]): Seq[Expression] = {
+    def passesOn(node: LogicalPlan): Boolean = node match {
+      case _: Project | _: Filter | Join(_, _, _: InnerLike, _, _) => node.children.exists(passesOn)
+      case _ => node eq leaf
+    }
+    nodes
+      .collect { case Filter(condition, child) if passesOn(child) => condition }
+      .flatMap(splitConjunctivePredicates)
+      .filter(_.references.subsetOf(leaf.outputSet))
+  }
 
   private def listedValues(leaf: LogicalPlan, nodes: Seq[LogicalPlan]): Map[String, Seq[String]] =
     conditionsOn(leaf, nodes)

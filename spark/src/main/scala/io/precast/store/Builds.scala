@@ -261,11 +261,15 @@ private[precast] final case class Context(
  * @param widths
  *   the mean bytes of a value in memory, for the columns whose width varies
  * @param keys
- *   the declared foreign keys between its tables
+ *   the foreign keys between its tables that were declared, or that its build found
  * @param states
  *   Spark's JSON for the hidden columns that its files hold after those of `schema`
  * @param optionalTables
  *   those of its tables that a query need not read to use it
+ * @param dependencies
+ *   those among its keys that held in the rows that the build read
+ * @param builtFrom
+ *   the id of a view that the build read in place of tables
  */
 private[precast] final case class ViewData(
     location: String,
@@ -285,16 +289,27 @@ private[precast] final case class ViewData(
     widths: Map[String, Long] = Map.empty,
     keys: Seq[KeyRecord] = Nil,
     states: Option[String] = None,
-    optionalTables: Seq[String] = Nil)
+    optionalTables: Seq[String] = Nil,
+    dependencies: Seq[Dependency] = Nil,
+    builtFrom: Option[String] = None)
 
-/** @param broken how the rows that the build read break it, if they do */
+/** Rows of the table that agree in the column `from` agree in `to`. NULL counts as a value. */
+private[precast] final case class Dependency(table: String, from: String, to: String)
+
+/**
+ * @param broken
+ *   how the rows that the build read break it, if they do
+ * @param found
+ *   whether nobody declared it
+ */
 private[precast] final case class KeyRecord(
     table: String,
     columns: Seq[String],
     parent: String,
     parentColumns: Seq[String],
     notNull: Boolean,
-    broken: Option[String] = None)
+    broken: Option[String] = None,
+    found: Boolean = false)
 
 /**
  * @param except

@@ -32,7 +32,8 @@ private[precast] final case class WantedView(
     estimatedSavingMs: Long = 0,
     sortBy: Seq[String] = Nil,
     partitionBy: Seq[String] = Nil,
-    rolling: Option[Rolling] = None) {
+    rolling: Option[Rolling] = None,
+    buildFrom: Option[String] = None) {
   require(id != null && sql != null, "a view needs an id and its sql")
 
   /** An approval holds for this very text. */

@@ -53,6 +53,8 @@ private[precast] final class Store(val uri: String, conf: Configuration) {
   }
 
   /** While the switch's file exists, no driver rewrites a query. */
+  def isRewritingOff: Boolean = builds.survey()._2(Store.OffSwitch)
+
   def switchRewriting(on: Boolean): Unit = {
     val file = new Path(uri, s"builds/${Store.OffSwitch}")
     val fs = file.getFileSystem(conf)

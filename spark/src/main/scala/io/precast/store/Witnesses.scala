@@ -10,8 +10,15 @@ private[precast] final case class ViewWitnesses(id: String, witnesses: Seq[Witne
   require(id != null && witnesses != null, "a view needs an id and its witnesses")
 }
 
-/** @param template the advisor's key for the queries that it stands for */
-private[precast] final case class Witness(template: String, sql: String) {
+/**
+ * @param template
+ *   the advisor's key for the queries that it stands for
+ * @param plainCpuMs
+ *   what it took in those queries, by their logs
+ * @param untimed
+ *   whether most of its time is in parts that the view leaves as they are
+ */
+private[precast] final case class Witness(template: String, sql: String, plainCpuMs: Option[Long] = None, untimed: Option[Boolean] = None) {
   require(template != null && sql != null, "a witness needs a template and its sql")
 }
 

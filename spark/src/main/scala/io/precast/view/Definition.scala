@@ -24,7 +24,7 @@ import io.precast.access.Policies
 import io.precast.common.{Digest, PrecastException}
 import io.precast.functions.OwnAggregate
 import io.precast.rewrite.model.ViewDefinition
-import io.precast.source.{ColumnUses, Ledgers, SourceTable, Traits}
+import io.precast.source.{ColumnUses, Ledgers, Slice, SourceTable, Traits}
 import io.precast.store.{ColumnUse, Rolling, ViewData}
 
 /** A view's analyzed query, known to depend on nothing but its sources and the settings. */
@@ -68,12 +68,12 @@ private[precast] final class Definition private (val spark: SparkSession, val pl
     }
   }
 
-  /** Some columns of one of its tables, whole. */
-  def columnsOf(table: String, names: Seq[String]): Option[DataFrame] = for {
+  /** Some columns of one of its tables, in all its rows unless some are given. */
+  def columnsOf(table: String, names: Seq[String], rows: Option[Slice] = None): Option[DataFrame] = for {
     leaf <- nodes.find(node => node.children.isEmpty && SourceTable.of(node).exists(_.id == table))
     columns = names.flatMap(name => leaf.output.find(_.name.equalsIgnoreCase(name)))
     if columns.size == names.size
-  } yield Sessions.dataFrame(spark, Project(columns, leaf))
+  } yield Sessions.dataFrame(spark, Project(columns, rows.fold(leaf)(_.of(leaf))))
 
   def forMatching: Either[String, ViewDefinition] = Internals.withActive(spark) {
     ViewDefinition.of(spark, plan, SourceTable.of(_).map(_.id))

@@ -139,7 +139,7 @@ private[precast] final class ViewFiles private (
       StructType(columns.filterNot(field => index.partitionSchema.exists(_.name == field.name))),
       bucketSpec = None,
       if (view.format == "orc") new OrcFileFormat else new ParquetFileFormat,
-      ViewFiles.ReadOptions
+      ViewFiles.ReadOptions ++ ViewFiles.pageSkipping(columns)
     )(spark)
     LogicalRelation(relation, ViewTables.describe(view, data).copy(stats = Some(statistics)))
   }
@@ -173,6 +173,18 @@ private[precast] object ViewFiles {
       "orc.skip.corrupt.data")
       .map(_ -> "false")
       .toMap
+
+  /**
+   * Texts and long decimals may be stored as deltas, and skipping within those has given wrong values
+   * in readers that derive from Spark's. Whole row groups are still skipped.
+   */
+  private def pageSkipping(columns: StructType): Map[String, String] = {
+    val hasBytes = columns.map(_.dataType).exists {
+      case decimal: DecimalType => decimal.precision > Decimal.MAX_LONG_DIGITS
+      case other => other.isInstanceOf[StringType] || other == BinaryType
+    }
+    if (hasBytes) Map("parquet.filter.columnindex.enabled" -> "false") else Map.empty
+  }
 
   def apply(view: ViewRecord, data: ViewData, conf: Configuration): ViewFiles = {
     val folders = (data.location -> Nil) +: data.kept.map(kept => kept.location -> kept.except)

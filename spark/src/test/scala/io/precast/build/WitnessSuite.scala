@@ -69,6 +69,17 @@ class WitnessSuite extends ViewSuite {
     assert(view("mv_a").cost.witnessMs == timed.cost.witnessMs)
   }
 
+  test("a witness runs on the tables only if the view does not halve its time in the logs") {
+    createSales()
+    val hour = 3600000L
+    publishLogged(Map(Web -> hour, ByChannel -> 0L), "mv_a" -> Seq(Web), "mv_b" -> Seq(ByChannel))
+    publish(Seq(wanted("mv_a", ByChannel), wanted("mv_b", ByChannel)))
+    sync()
+    val (clear, doubtful) = (view("mv_a").witnesses.head.timing.get, view("mv_b").witnesses.head.timing.get)
+    assert(clear.plainMs == hour && view("mv_a").cost.witnessMs == clear.viewMs)
+    assert(doubtful.plainMs > 0 && view("mv_b").cost.witnessMs > doubtful.viewMs)
+  }
+
   test("a witness that fails when it runs leaves the view live, and its literals unsaid") {
     createSales()
     spark.conf.set("spark.sql.ansi.enabled", "true")

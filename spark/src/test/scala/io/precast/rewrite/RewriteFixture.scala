@@ -90,6 +90,8 @@ abstract class RewriteFixture extends AnyFunSuite with BeforeAndAfterAll {
 
     def foreignKeysOf(table: String): Seq[ForeignKey] = checkedKeys.getOrElse(table, Nil)
 
+    def dependenciesIn(table: String): Seq[(String, String)] = Nil
+
     def brokenKey: Option[String] = None
 
     def patches(scan: Scan): Seq[Patch] = Nil

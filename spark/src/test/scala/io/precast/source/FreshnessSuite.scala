@@ -198,15 +198,16 @@ class FreshnessSuite extends TableChanges {
   private def declare(key: String = "(ITEM_ID) REFERENCES t (item_id) NOT NULL"): Unit =
     run(s"ALTER TABLE sales SET TBLPROPERTIES ('precast.foreignKey.item' = '$key')")
 
-  test("a view's extra table needs a declared key that a refresh has checked") {
+  test("a declared key counts once a refresh has checked it") {
     createSalesWithItems()
-    check(ByChannel)
+    def declaredKeys = view("mv").data.get.keys.count(!_.found)
     declare("(item_id) REFERENCES")
     refresh()
-    check(ByChannel)
+    assert(declaredKeys == 0)
     declare()
     check(ByChannel)
     refresh()
+    assert(declaredKeys == 1 && view("mv").data.get.keys.size == 1)
     check(ByChannel, "mv")
     // The view still has each sale once, whatever has become of the items since.
     run("INSERT INTO t VALUES (1, 9)")

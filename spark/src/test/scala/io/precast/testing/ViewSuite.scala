@@ -179,9 +179,16 @@ private[precast] abstract class ViewSuite
   }
 
   /** The same for the SQL of each view's witnesses. */
-  protected def publishWitnesses(byView: (String, Seq[String])*): Unit = {
+  protected def publishWitnesses(byView: (String, Seq[String])*): Unit =
+    publishLogged(Map.empty, byView: _*)
+
+  /** @param plainMs by their SQL, the times that logs gave for some */
+  protected def publishLogged(plainMs: Map[String, Long], byView: (String, Seq[String])*): Unit = {
     val views = byView.map { case (id, queries) =>
-      val witnesses = queries.map(sql => Map("template" -> Digest.short(Seq(sql)), "sql" -> sql))
+      val witnesses = queries.map { sql =>
+        Map[String, Any]("template" -> Digest.short(Seq(sql)), "sql" -> sql) ++
+          plainMs.get(sql).map("plain_cpu_ms" -> _)
+      }
       Map[String, Any]("id" -> id, "witnesses" -> witnesses)
     }
     append(Store.of(spark).witnesses, "precast.witnesses", Map("views" -> views))

@@ -42,6 +42,7 @@ private[rewrite] final case class Pairing(
 private[rewrite] final class Matcher(
     definition: ViewDefinition,
     foreignKeysOf: String => Seq[ForeignKey],
+    val dependenciesIn: String => Seq[(String, String)],
     val tables: Tables,
     val report: Miss => Unit) {
   import Matcher._

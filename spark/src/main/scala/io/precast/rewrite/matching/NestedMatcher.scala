@@ -121,9 +121,21 @@ private[rewrite] final class NestedMatcher(matcher: Matcher) {
       val facts = pairing.queryFacts
       val wanted = queryKeys.map(theirs)
       val identities = wanted.map(facts.key).toSet
+      def isSettled(e: Expression) = identities(facts.key(e)) || facts.isFixed(e)
+      def follows(e: Expression) = dependencies.exists { case (from, to) =>
+        facts.key(to) == facts.key(e) && isSettled(from)
+      }
       wanted.forall(keys.key(_).isDefined) &&
-      viewKeys.map(ours).forall(key => identities(facts.key(key)) || facts.isFixed(key))
+      viewKeys.map(ours).forall(key => isSettled(key) || follows(key))
     }
+
+    /** Not of an outer join's table, as its padded rows are none of those that were checked. */
+    private def dependencies: Seq[(Attribute, Attribute)] = for {
+      table <- view.inner.map(_.plan).collect { case leaf: TableLeaf => leaf }
+      (from, to) <- matcher.dependenciesIn(table.table)
+      decisive <- table.byName.get(from).toList
+      decided <- table.byName.get(to).toList
+    } yield decisive -> decided
   }
 
   private def groupings(view: GroupBy, query: GroupBy, rows: Aligned): Option[Cover] = {

@@ -45,7 +45,10 @@ private[precast] trait View {
   /** The foreign keys between its tables that were true of the rows that it was built from. */
   def foreignKeysOf(table: String): Seq[ForeignKey]
 
-  /** Says how one that was declared is false. */
+  /** The pairs of a table's columns of which the first decided the second, in those rows. */
+  def dependenciesIn(table: String): Seq[(String, String)]
+
+  /** Says how a key that was declared is false. */
   def brokenKey: Option[String]
 
   /** A scan of its data with new expression ids: the definition's columns first, in their order. */
