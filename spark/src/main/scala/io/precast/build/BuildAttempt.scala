@@ -84,8 +84,9 @@ private[build] final class BuildAttempt(
           differences ++= found
           found
         }
-        val newRows = for (table <- unbounded.sources; how <- changes.get(table.id).toList)
-          yield table.id -> (() => how.appended.getOrElse(stateOf(table).slice(how.region, how)))
+        val newRows =
+          for (table <- unbounded.sources; how <- changes.get(table.id).toList)
+            yield table.id -> (() => how.appended.getOrElse(stateOf(table).slice(how.region, how)))
         new Increments(old, files, withStates, window, changes, sizes, differenceOf).best.map {
           step =>
             val method = if (changes.isEmpty && ofFiles.nonEmpty) Refresh.Copy else step.method
@@ -120,7 +121,10 @@ private[build] final class BuildAttempt(
       planOf(increment.rows),
       increment.kept,
       old.widths,
-      (if (hasSameKeys) declared else keyCheck.declared()) ++ found.filter(stillHolds))
+      (if (hasSameKeys) declared else keyCheck.declared()) ++ found
+        .filterNot(keyCheck.isSuperseded)
+        .filter(stillHolds)
+    )
   }
 
   private def planOf(reused: LogicalPlan): BuildPlan = {
@@ -137,7 +141,13 @@ private[build] final class BuildAttempt(
       checkKeys: => Seq[KeyRecord]): ViewRecord = {
     ClockWatch.checkFiles(spark, plan.named, definition.columnUses)
     audience.foreach(_.createClosed(folder))
-    ViewWriter.write(spark, plan.toWrite(isLarge), view.format, plan.encodings, view.partitionBy, folder)
+    ViewWriter.write(
+      spark,
+      plan.toWrite(isLarge),
+      view.format,
+      plan.encodings,
+      view.partitionBy,
+      folder)
     val keys = checkKeys
     val digested = scanned.flatMap(source => digestOf(source.table).map(source -> _))
     val dependencies = matching.fold(_ => Nil, DependencyCheck.of(unbounded, _, scanned, facts))

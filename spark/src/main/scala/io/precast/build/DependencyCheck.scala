@@ -54,7 +54,8 @@ private[build] object DependencyCheck {
       rows
         .groupBy(key)
         .agg(varies.head, varies.tail: _*)
-        .select(lit(position) +: columns.indices.map(i => coalesce(max(s"varies$i"), lit(false))): _*)
+        .select(lit(position) +: columns.indices.map(i =>
+          coalesce(max(s"varies$i"), lit(false))): _*)
     }
     try {
       for {

@@ -131,7 +131,8 @@ private[build] final class Hearings(
           .withStatesOf(data)
           .within(view.rolling, data.bound)
       val keys = data.keys.filter(_.broken.isEmpty)
-      definition.forMatching.toOption.map(new Rehearsal(_, keys, data.dependencies, () => files.scan(session)))
+      definition.forMatching.toOption.map(
+        new Rehearsal(_, keys, data.dependencies, () => files.scan(session)))
     }
   }
 

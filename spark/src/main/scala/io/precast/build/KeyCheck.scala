@@ -29,10 +29,12 @@ private[build] final class KeyCheck(definition: Definition) {
     (table, guess) <- new Conjectures(matching).foreignKeys.distinct
     if TableFacts.small(guess.parent, definition, scanned).isDefined
     if TableFacts.isTyped(table, definition) && scanned.count(_.table == table) == 1
-    if !promised.exists(key => key.table == table && key.parent == guess.parent)
     key = KeyRecord(table, guess.columns, guess.parent, guess.parentColumns, true, found = true)
-    if holds(key, None)
+    if !isSuperseded(key) && holds(key, None)
   } yield key
+
+  def isSuperseded(found: KeyRecord): Boolean =
+    promised.exists(key => key.table == found.table && key.parent == found.parent)
 
   /** @param rows those of the referring table to check, if not all */
   def holds(key: KeyRecord, rows: Option[Slice]): Boolean =

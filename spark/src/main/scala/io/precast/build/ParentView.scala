@@ -21,7 +21,10 @@ import io.precast.view.{Definition, ViewFiles}
  *   built as    SELECT day, sum(qty) FROM parent GROUP BY day
  * }}}
  */
-private[build] final class ParentView(spark: SparkSession, parent: ViewRecord, conf: Configuration) {
+private[build] final class ParentView(
+    spark: SparkSession,
+    parent: ViewRecord,
+    conf: Configuration) {
 
   /**
    * The definition's rows, if the parent holds just those states of its tables that this build

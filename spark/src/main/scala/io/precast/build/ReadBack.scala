@@ -28,12 +28,18 @@ private[build] final class ReadBack(spark: SparkSession, view: ViewRecord, files
       ceil(coalesce(sum(bytes) / greatest(count(lit(1)), lit(1)), lit(0)))
     }
     val measured = rows.select(means :+ count(lit(1)): _*).head()
-    (measured.getLong(means.size), varying.indices.map(i => varying(i).name -> measured.getLong(i)).toMap)
+    (
+      measured.getLong(means.size),
+      varying.indices.map(i => varying(i).name -> measured.getLong(i)).toMap)
   }
 
   /** Roughly. */
   def valuesOf(name: String): Long =
-    Sessions.dataFrame(spark, files.scan(spark)).agg(approx_count_distinct(column(name))).head().getLong(0)
+    Sessions
+      .dataFrame(spark, files.scan(spark))
+      .agg(approx_count_distinct(column(name)))
+      .head()
+      .getLong(0)
 
   def partitionsAreExact(): Boolean = view.partitionBy.isEmpty || {
     val equal = view.partitionBy.zipWithIndex.map { case (name, position) =>

@@ -19,7 +19,10 @@ import io.precast.view.{Definition, UsedColumns}
  * Digests of what a view reads of its small tables, by which a reload that changed none of it is
  * known. The order of the rows does not count.
  */
-private[build] final class RowDigests(definition: Definition, scanned: Seq[SourceRecord], facts: TableFacts#Draft) {
+private[build] final class RowDigests(
+    definition: Definition,
+    scanned: Seq[SourceRecord],
+    facts: TableFacts#Draft) {
   import RowDigests._
 
   private val largest = scanned.flatMap(_.bytes).foldLeft(0L)(_ max _)

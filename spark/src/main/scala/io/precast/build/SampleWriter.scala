@@ -25,7 +25,13 @@ private[build] final class SampleWriter(spark: SparkSession, folders: DataFolder
 
   def whole(view: ViewRecord, rows: LogicalPlan): Written = inFolder(view) { folder =>
     val plan = new BuildPlan(rows, view)
-    ViewWriter.write(spark, plan.toWrite(isLarge = false), view.format, plan.encodings, plan.partitionBy, folder)
+    ViewWriter.write(
+      spark,
+      plan.toWrite(isLarge = false),
+      view.format,
+      plan.encodings,
+      plan.partitionBy,
+      folder)
     measure(view, plan, folder)
   }
 

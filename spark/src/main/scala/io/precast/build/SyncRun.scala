@@ -219,7 +219,12 @@ private[build] final class SyncRun(
         tables.checkName(view)
         val built =
           time.during(
-            builder.build(sized, timeLimit.copy(bytes = room), known.filter(_.data.isDefined), None, parent))
+            builder.build(
+              sized,
+              timeLimit.copy(bytes = room),
+              known.filter(_.data.isDefined),
+              None,
+              parent))
         Some(OtherRules.marked(spark, built))
       } catch {
         case Problem(cause) if spark.sparkContext.isStopped => throw cause
@@ -249,7 +254,11 @@ private[build] final class SyncRun(
     context = context,
     partitionBy = wanted.partitionBy,
     // Its first build may have found a better order of the same columns.
-    sortBy = known.filter(_.data.isDefined).map(_.sortBy).filter(_.sorted == wanted.sortBy.sorted).getOrElse(wanted.sortBy),
+    sortBy = known
+      .filter(_.data.isDefined)
+      .map(_.sortBy)
+      .filter(_.sorted == wanted.sortBy.sorted)
+      .getOrElse(wanted.sortBy),
     rolling = rollingOf(wanted, known),
     estimatedSavingMs = Some(wanted.estimatedSavingMs)
   )

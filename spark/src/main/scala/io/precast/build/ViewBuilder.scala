@@ -90,21 +90,24 @@ private[precast] final class ViewBuilder(
         Internals.withActive(spark) {
           val attempt = new BuildAttempt(spark, view, folder, limits, flaw, new facts.Draft)
           try {
- isReusing = old.isDefined && whyFull.isEmpty
-          val increment = for (record <- old; data <- record.data) yield {
-            whyFull.toLeft(()).flatMap(_ => attempt.incrementFrom(record, data)).map(_ -> data)
-          }
-          isReusing = increment.exists(_.isRight)
-          increment.flatMap(_.toOption) match {
-            case Some((step, data)) =>
-              spark.sparkContext.setJobDescription(s"${Watchdog.Label} increment of ${view.name}")
-              (attempt.write(step, data), step.method, step.reason)
-            case None =>
-              usesParent = parent.isDefined
-              val derived = parent.flatMap(attempt.writeFrom)
-              usesParent = false
-              (derived.getOrElse(attempt.writeAll()), Refresh.Full, increment.flatMap(_.left.toOption))
-          }
+            isReusing = old.isDefined && whyFull.isEmpty
+            val increment = for (record <- old; data <- record.data) yield {
+              whyFull.toLeft(()).flatMap(_ => attempt.incrementFrom(record, data)).map(_ -> data)
+            }
+            isReusing = increment.exists(_.isRight)
+            increment.flatMap(_.toOption) match {
+              case Some((step, data)) =>
+                spark.sparkContext.setJobDescription(s"${Watchdog.Label} increment of ${view.name}")
+                (attempt.write(step, data), step.method, step.reason)
+              case None =>
+                usesParent = parent.isDefined
+                val derived = parent.flatMap(attempt.writeFrom)
+                usesParent = false
+                (
+                  derived.getOrElse(attempt.writeAll()),
+                  Refresh.Full,
+                  increment.flatMap(_.left.toOption))
+            }
           } finally attempt.close()
         }
       }

@@ -90,7 +90,9 @@ private[planning] final class ViewIndex(
 
   /** Not by keys that were only found: most joins have one, and few views would be ruled out. */
   private val parentsOf: Map[String, Set[String]] =
-    views.flatMap(_.keys).filterNot(_.found).groupBy(_.table).map { case (t, keys) => t -> keys.map(_.parent).toSet }
+    views.flatMap(_.keys).filterNot(_.found).groupBy(_.table).map { case (t, keys) =>
+      t -> keys.map(_.parent).toSet
+    }
 
   /** Views whose plan lost a table to the optimizer ask nothing of its columns. */
   private val scanning = bitsBy(_.data.columns.keys)

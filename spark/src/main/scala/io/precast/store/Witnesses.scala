@@ -18,7 +18,11 @@ private[precast] final case class ViewWitnesses(id: String, witnesses: Seq[Witne
  * @param untimed
  *   whether most of its time is in parts that the view leaves as they are
  */
-private[precast] final case class Witness(template: String, sql: String, plainCpuMs: Option[Long] = None, untimed: Option[Boolean] = None) {
+private[precast] final case class Witness(
+    template: String,
+    sql: String,
+    plainCpuMs: Option[Long] = None,
+    untimed: Option[Boolean] = None) {
   require(template != null && sql != null, "a witness needs a template and its sql")
 }
 

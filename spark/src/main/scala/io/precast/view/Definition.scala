@@ -69,11 +69,13 @@ private[precast] final class Definition private (val spark: SparkSession, val pl
   }
 
   /** Some columns of one of its tables, in all its rows unless some are given. */
-  def columnsOf(table: String, names: Seq[String], rows: Option[Slice] = None): Option[DataFrame] = for {
-    leaf <- nodes.find(node => node.children.isEmpty && SourceTable.of(node).exists(_.id == table))
-    columns = names.flatMap(name => leaf.output.find(_.name.equalsIgnoreCase(name)))
-    if columns.size == names.size
-  } yield Sessions.dataFrame(spark, Project(columns, rows.fold(leaf)(_.of(leaf))))
+  def columnsOf(table: String, names: Seq[String], rows: Option[Slice] = None): Option[DataFrame] =
+    for {
+      leaf <- nodes.find(node =>
+        node.children.isEmpty && SourceTable.of(node).exists(_.id == table))
+      columns = names.flatMap(name => leaf.output.find(_.name.equalsIgnoreCase(name)))
+      if columns.size == names.size
+    } yield Sessions.dataFrame(spark, Project(columns, rows.fold(leaf)(_.of(leaf))))
 
   def forMatching: Either[String, ViewDefinition] = Internals.withActive(spark) {
     ViewDefinition.of(spark, plan, SourceTable.of(_).map(_.id))

@@ -30,8 +30,8 @@ class ProofSuite extends ViewSuite {
     check(InSomeYears.replace("date", "year"))
   }
 
-  Seq("(1, 'a', 2024)", "(2, 'a', NULL)", "(0, NULL, 2023), (1, NULL, 2024), (1, NULL, 2023)").foreach {
-    days =>
+  Seq("(1, 'a', 2024)", "(2, 'a', NULL)", "(0, NULL, 2023), (1, NULL, 2024), (1, NULL, 2023)")
+    .foreach { days =>
       test(s"a refresh finds that the dependency no longer holds: $days") {
         createTables()
         run(s"CREATE MATERIALIZED VIEW mv AS $BusyDays", s"INSERT INTO days VALUES $days")
@@ -40,7 +40,7 @@ class ProofSuite extends ViewSuite {
         assert(dependencies().isEmpty)
         check(InSomeYears)
       }
-  }
+    }
 
   test("padded rows are none of the table's, so nothing follows across an outer join") {
     createTables(", (1, NULL, 2023)")
@@ -48,7 +48,8 @@ class ProofSuite extends ViewSuite {
     val from = "FROM sales LEFT JOIN days USING (day)"
     run(s"""CREATE MATERIALIZED VIEW mv AS
             SELECT date, year, count(*) AS n $from GROUP BY date, year HAVING n > 4""")
-    assert(check(s"SELECT date, count(*) AS n $from GROUP BY date HAVING n > 4").exists(_.isNullAt(0)))
+    assert(
+      check(s"SELECT date, count(*) AS n $from GROUP BY date HAVING n > 4").exists(_.isNullAt(0)))
   }
 
   test("SYNC builds a view that rests on a dependency only if that holds") {

@@ -75,7 +75,8 @@ class WitnessSuite extends ViewSuite {
     publishLogged(Map(Web -> hour, ByChannel -> 0L), "mv_a" -> Seq(Web), "mv_b" -> Seq(ByChannel))
     publish(Seq(wanted("mv_a", ByChannel), wanted("mv_b", ByChannel)))
     sync()
-    val (clear, doubtful) = (view("mv_a").witnesses.head.timing.get, view("mv_b").witnesses.head.timing.get)
+    val (clear, doubtful) =
+      (view("mv_a").witnesses.head.timing.get, view("mv_b").witnesses.head.timing.get)
     assert(clear.plainMs == hour && view("mv_a").cost.witnessMs == clear.viewMs)
     assert(doubtful.plainMs > 0 && view("mv_b").cost.witnessMs > doubtful.viewMs)
   }

@@ -193,8 +193,10 @@ class PlanningSuite extends ViewSuite {
       run(s"CREATE TABLE $name USING parquet AS SELECT id AS k, id AS $name FROM range(9)"))
     run("CREATE MATERIALIZED VIEW mv AS SELECT x, k FROM t WHERE x < 5")
     val known = new KnownView(view("mv"), view("mv").data.get, new Memo(view("mv").location.get))
-    val query = spark.sql("""SELECT 1 FROM t JOIN a USING (k) JOIN b USING (k)
-      WHERE (x = 1 AND b = 1) OR (x = 2 AND b = 2)""").queryExecution
+    val query = spark
+      .sql("""SELECT 1 FROM t JOIN a USING (k) JOIN b USING (k)
+      WHERE (x = 1 AND b = 1) OR (x = 2 AND b = 2)""")
+      .queryExecution
     query.optimizedPlan
     val index = new ViewIndex(None, Vector(known))
     assert(new Shortlist(index, Plannings.of(query).get.original, costCheck = true).views.nonEmpty)

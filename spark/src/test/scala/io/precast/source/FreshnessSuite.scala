@@ -205,7 +205,7 @@ class FreshnessSuite extends TableChanges {
     refresh()
     assert(declaredKeys == 0)
     declare()
-    check(ByChannel)
+    assert(declaredKeys == 0)
     refresh()
     assert(declaredKeys == 1 && view("mv").data.get.keys.size == 1)
     check(ByChannel, "mv")

@@ -13,7 +13,8 @@ private[rewrite] final class Attempt(
     site: Site,
     tables: Tables,
     outcomes: Outcomes) {
-  val matcher = new Matcher(definition, view.foreignKeysOf, view.dependenciesIn, tables, outcomes.miss(view, _))
+  val matcher =
+    new Matcher(definition, view.foreignKeysOf, view.dependenciesIn, tables, outcomes.miss(view, _))
 
   /** Each pairing, with the view's predicates that the query does not imply. */
   val pairings: Seq[(Shape, Pairing, Seq[Expression])] = for {
