@@ -29,7 +29,7 @@ def test_the_schema_describes_exactly_what_is_published(publish):
     manifest = publish(SHOP_LOGS)
     validator.validate(manifest)
     assert manifest.keys() | {"probes"} == SCHEMA["properties"].keys()
-    assert manifest["views"][0].keys() | {"rolling"} == SCHEMA["$defs"]["view"]["properties"].keys()
+    assert manifest["views"][0].keys() | {"rolling", "build_from"} == SCHEMA["$defs"]["view"]["properties"].keys()
     manifest["views"][0]["id"] = "not a table name"
     assert not validator.is_valid(manifest)
 

@@ -31,6 +31,9 @@ pub(super) fn of(
     }
 
     let mut block = for_every_value(lifted, &varying);
+    if block.grouping.is_none() && (template.runs.len() == 1 || !template.choices.columns.is_empty()) {
+        pass_on_nested_outputs(&mut block);
+    }
     Growth { statistics, varying: &varying }.apply(&mut block, &site.block);
     let mut drafts = search::drafts_with_fixed_filters(&block, &after, statistics, effort);
     drafts.retain(|draft| holds_one(&draft.inputs));
@@ -55,6 +58,18 @@ fn for_every_value(lifted: &Block, varying: &[&Expr]) -> Block {
         }
     }
     block
+}
+
+/// For a report whose select list may be another next time.
+fn pass_on_nested_outputs(block: &mut Block) {
+    for input in block.inputs.iter().filter(|input| input.join == JoinKind::Inner) {
+        for output in input.source.blocks().iter().take(1).flat_map(|nested| &nested.outputs) {
+            let column = Expr::column(input.id, &output.name);
+            if block.outputs.iter().all(|own| own.expr != column) {
+                block.outputs.push(Output::new("", column));
+            }
+        }
+    }
 }
 
 /// Scales the rows that one run measured up to those of all the values.

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use precast_plan::{Block, Expr, Input, Labels, MeasuredStage, Query, Site, Source, hash_pair};
+use precast_plan::{Block, Column, Expr, Input, Labels, MeasuredStage, Query, Site, Source, hash_pair};
 
 use super::choices::{Choices, outline};
 use super::churn::Churn;
+use super::column_name::column_name;
 use super::executions::{Sample, Workload, in_use};
 use super::moving_filter::MovingFilter;
 use super::observation::Observation;
@@ -174,6 +175,10 @@ impl<'a> Stability<'a> {
                 }
             });
         }
+        // One run tells nothing, but a test of whether a total is above zero is seldom a parameter.
+        if template.runs.len() == 1 {
+            constant.extend(block.filters.iter().filter(|filter| tests_totals_for_zero(block, filter)));
+        }
         Stability { template, block, constant }
     }
 
@@ -202,6 +207,15 @@ impl<'a> Stability<'a> {
 
     fn has_choice(&self, block: &Block) -> bool {
         block.descendants().into_iter().any(|block| self.template.choices.are_in(block))
+    }
+}
+
+fn tests_totals_for_zero(block: &Block, filter: &Expr) -> bool {
+    let is_nested = |column: &&Column| column_name(block, column).is_none();
+    match filter.as_call() {
+        Some(("or" | "and", parts)) => parts.iter().all(|part| tests_totals_for_zero(block, part)),
+        Some((">", [total, Expr::Literal(bound)])) => bound.units() == Some(0) && total.columns().iter().all(is_nested),
+        _ => false,
     }
 }
 

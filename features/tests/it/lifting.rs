@@ -64,3 +64,18 @@ fn two_blocks_with_parameters_of_their_own_are_not_joined_in_a_view() {
     let views = nested_views(&sql);
     assert!(!views.is_empty() && views.iter().all(|sql| !sql.contains("JOIN")), "{views:#?}");
 }
+
+#[test]
+fn a_report_whose_select_list_varies_keeps_all_of_its_nested_columns() {
+    let report = |select: &str, ms: u32| {
+        let keys = "ms, country, url, user";
+        let side = |measure| format!("(SELECT {keys}, {measure} n FROM events WHERE ms = {ms} GROUP BY {keys})");
+        let (left, right) = (side("count(*)"), side("max(id)"));
+        format!("SELECT a.{select}, a.n FROM {left} a LEFT JOIN {right} b USING ({keys}) WHERE coalesce(b.n, 0) > 0")
+    };
+    let sites = Query::of_sql(&report("user", 3), &schema()).unwrap().sites();
+    let answers = |view: &Candidate| {
+        sites[0].forms().any(|block| Matcher::new(block).answer(&view.block).is_some()) && view.sql.contains("> 0")
+    };
+    assert!(offered_for(&[report("country", 1), report("url", 2)]).iter().any(answers));
+}

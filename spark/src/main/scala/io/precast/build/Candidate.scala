@@ -21,6 +21,14 @@ private[build] final class Candidate(
 
   lazy val tableBytes: Long = definition.sources.map(stateOf(_).bytes).sum
 
+  /** Whether it shuffles two tables to join them. A sample is taken after that, and costs as much. */
+  def joinsLargeTables: Boolean = {
+    val broadcast = spark.sessionState.conf.autoBroadcastJoinThreshold
+    val sizes = definition.sources.map(stateOf(_).bytes)
+    definition.inlined.exists(_.isInstanceOf[Join]) &&
+    sizes.count(bytes => bytes > broadcast && bytes > sizes.max / Candidate.LargeRatio) > 1
+  }
+
   /** Equal for candidates that group the same rows. A rolling view reads only some partitions. */
   lazy val source: Option[String] =
     grouping
@@ -50,4 +58,8 @@ private[build] final class Candidate(
     val window = RollingWindow.of(view.rolling, definition, stateOf)
     new Sampling(definition.pinned.withStates.within(window.rolling, window.bound).inlined)
   }
+}
+
+private object Candidate {
+  private val LargeRatio = 10
 }

@@ -38,6 +38,7 @@ private[build] final class Probes(
       .filterNot(wasMeasured(_, builds))
       .flatMap(prober.candidate(_).toOption)
       .filter(c => !c.isOneRow && c.tableBytes >= LeastTableBytes && c.tableBytes > room / 2)
+      .filterNot(_.joinsLargeTables)
       .filter(_.isHardToEstimate || unbuilt.mayExceed(room, UsualError))
     if (allowance.isLeft) allowance.spend { limits =>
       inDoubt(next).foreach { first =>

@@ -81,6 +81,18 @@ class ProbeSuite extends ViewSuite {
     check(ByUser, "mv_large")
   }
 
+  test("a join of two large tables is built without a probe, which would cost as much") {
+    createVisits()
+    val pairs = "visits a JOIN visits b ON a.ms = b.ms AND a.url = b.url"
+    val sql = s"SELECT a.day, count(*) AS n FROM $pairs GROUP BY a.day"
+    def isProbed(id: String, broadcast: String) = {
+      spark.conf.set("spark.sql.autoBroadcastJoinThreshold", broadcast)
+      publish(Seq(wanted(id, sql, "estimated_bytes" -> 44000)), "budget_bytes" -> 100000)
+      jobsOf(sync()).contains(s"Precast build probe $id")
+    }
+    assert(isProbed("mv_broadcast", "100MB") && !isProbed("mv_shuffled", "1k"))
+  }
+
   test("a view that cannot fail to fit is built without a probe") {
     createVisits()
     publish(Seq(wanted("mv_a", ByDay)))
