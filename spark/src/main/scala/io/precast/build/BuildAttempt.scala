@@ -9,10 +9,10 @@ import org.apache.spark.sql.catalyst.trees.TreePattern
 import org.apache.spark.sql.precast.Sessions
 
 import io.precast.access.Audience
-import io.precast.common.{PrecastException, Settings}
+import io.precast.common.{PrecastException, Rates, Settings}
 import io.precast.planning.ViewRegistry
-import io.precast.source.{FileDifference, Ledgers, ResultSettings, SourceTable, TableState}
-import io.precast.store.{DataFolder, KeyRecord, Refresh, SourceRecord, ViewData, ViewRecord}
+import io.precast.source.{Changes, Ledgers, ResultSettings, SourceTable, TableState}
+import io.precast.store._
 import io.precast.view.{ClockWatch, Definition, RollingWindow, ViewFiles}
 
 /**
@@ -27,8 +27,7 @@ private[build] final class BuildAttempt(
     folder: Path,
     limits: Limits,
     flaw: Option[String],
-    facts: TableFacts#Draft)
-    extends AutoCloseable {
+    facts: TableFacts#Draft) {
   private val startedMs = System.currentTimeMillis()
   private val conf = spark.sessionState.newHadoopConf()
   private val audience = Some(new Audience(conf)).filter(_ => new Settings(spark).guardsData)
@@ -47,8 +46,7 @@ private[build] final class BuildAttempt(
 
   private val rowDigests = new RowDigests(unbounded, scanned, facts)
   private val keyCheck = new KeyCheck(unbounded)
-  private val differences = mutable.Buffer.empty[FileDifference]
-  private val digests = mutable.Map.empty[String, Option[String]]
+  private val digests = mutable.Map.empty[String, Option[RowDigest]]
 
   if (wanted.managed) {
     matching.fold(
@@ -58,7 +56,7 @@ private[build] final class BuildAttempt(
   }
 
   /** How to reuse an earlier build, or why it cannot be. */
-  def incrementFrom(old: ViewRecord, data: ViewData): Either[String, Increment] = {
+  def incrementFrom(old: ViewRecord, data: ViewData, rates: Rates): Either[String, Increment] = {
     lazy val files = ViewFiles(old, data, conf)
     val sameLayout =
       old.format == view.format && old.partitionBy == view.partitionBy &&
@@ -72,37 +70,50 @@ private[build] final class BuildAttempt(
       .orElse(data.flaw)
       .orElse(files.damage)
       .toLeft(Staleness.changesSince(data, unbounded, stateOf, conf))
-      .flatMap { ofFiles =>
-        val before = new Ledgers(data.location).rows(conf)
-        digests ++= (before -- ofFiles.keys).map { case (table, digest) => table -> Some(digest) }
-        val changes = ofFiles.filter { case (table, _) =>
-          !before.get(table).exists(digestOf(table).contains)
-        }
-        val sizes = scanned.map(source => source.table -> source.bytes.getOrElse(0L)).toMap
-        def differenceOf(table: SourceTable) = {
-          val found = data.sources.find(_.table == table.id).flatMap(stateOf(table).differenceFrom)
-          differences ++= found
-          found
-        }
-        val newRows =
-          for (table <- unbounded.sources; how <- changes.get(table.id).toList)
-            yield table.id -> (() => how.appended.getOrElse(stateOf(table).slice(how.region, how)))
-        new Increments(old, files, withStates, window, changes, sizes, differenceOf).best.map {
-          step =>
-            val method = if (changes.isEmpty && ofFiles.nonEmpty) Refresh.Copy else step.method
-            step.copy(method = method, newRows = newRows.toMap ++ step.newRows)
-        }
-      }
+      .flatMap(cheapest(old, files, new Ledgers(data.location), _, rates))
   }
 
-  override def close(): Unit = differences.foreach(_.close())
+  /** @param ofFiles the changes of those tables whose files changed */
+  private def cheapest(
+      old: ViewRecord,
+      files: ViewFiles,
+      ledgers: Ledgers,
+      ofFiles: Map[String, Changes],
+      rates: Rates): Either[String, Increment] = {
+    val before = ledgers.digests(conf)
+    digests ++= (before -- ofFiles.keys).map { case (table, digest) => table -> Some(digest) }
+    val compared = before.flatMap { case (table, was) =>
+      digestOf(table).map(is => (table, (was, is)))
+    }
+    val changes = ofFiles -- compared.collect { case (table, (was, is)) if was == is => table }
+    val sizes = scanned.map(source => source.table -> source.bytes.getOrElse(0L)).toMap
+    def differenceOf(table: SourceTable) =
+      old.data.flatMap(_.sources.find(_.table == table.id)).flatMap { built =>
+        stateOf(table).differenceFrom(built, ledgers.of(built, conf))
+      }
+    def beside(groups: Option[ChangedGroups]) = {
+      val found = FoundTables(changes -- groups.toList.flatMap(_.ids), sizes, differenceOf)
+      new Increments(old, files, withStates, window, found, groups, rates).best
+    }
+    val newRows =
+      for (table <- unbounded.sources; how <- changes.get(table.id).toList)
+        yield table.id -> (() => how.appended.getOrElse(stateOf(table).slice(how.region, how)))
+    val best = beside(None).left.flatMap { whyNot =>
+      val groups = ChangedGroups.of(withStates.inlined, compared)
+      groups.flatMap(_ => beside(groups).toOption).toRight(whyNot)
+    }
+    best.map { step =>
+      val method = if (changes.isEmpty && ofFiles.nonEmpty) Refresh.Copy else step.method
+      step.copy(method = method, newRows = newRows.toMap ++ step.newRows)
+    }
+  }
 
-  def writeAll(): ViewRecord = write(whole, Nil, Map.empty, keyCheck.declared() ++ foundKeys())
+  def writeAll(): ViewRecord = write(whole, None, keyCheck.declared() ++ foundKeys())
 
   /** Writes nothing unless that view can stand in for some of the tables. */
   def writeFrom(parent: ViewRecord): Option[ViewRecord] =
     new ParentView(spark, parent, conf).rowsOf(stored, scanned).map { rows =>
-      val built = write(planOf(rows), Nil, Map.empty, keyCheck.declared())
+      val built = write(planOf(rows), None, keyCheck.declared())
       built.copy(data = built.data.map(_.copy(builtFrom = Some(parent.id))))
     }
 
@@ -119,8 +130,7 @@ private[build] final class BuildAttempt(
       else increment.newRows.get(key.table).forall(rows => keyCheck.holds(key, Some(rows())))
     write(
       planOf(increment.rows),
-      increment.kept,
-      old.widths,
+      Some(increment -> old),
       (if (hasSameKeys) declared else keyCheck.declared()) ++ found
         .filterNot(keyCheck.isSuperseded)
         .filter(stillHolds)
@@ -136,9 +146,11 @@ private[build] final class BuildAttempt(
 
   private def write(
       plan: BuildPlan,
-      kept: Seq[DataFolder],
-      oldWidths: Map[String, Long],
+      reused: Option[(Increment, ViewData)],
       checkKeys: => Seq[KeyRecord]): ViewRecord = {
+    val kept = reused.toList.flatMap(_._1.kept)
+    val oldWidths = reused.fold(Map.empty[String, Long])(_._2.widths)
+    def hasNewRows(table: String) = reused.forall(_._1.newRows.contains(table))
     ClockWatch.checkFiles(spark, plan.named, definition.columnUses)
     audience.foreach(_.createClosed(folder))
     ViewWriter.write(
@@ -150,7 +162,9 @@ private[build] final class BuildAttempt(
       folder)
     val keys = checkKeys
     val digested = scanned.flatMap(source => digestOf(source.table).map(source -> _))
-    val dependencies = matching.fold(_ => Nil, DependencyCheck.of(unbounded, _, scanned, facts))
+    val dependencies =
+      reused.toList.flatMap(_._2.dependencies).filterNot(known => hasNewRows(known.table)) ++
+        matching.fold(_ => Nil, DependencyCheck.of(unbounded, _, scanned, facts, hasNewRows))
     val sources = settledSources()
     facts.keep(sources)
     new Ledgers(folder.toString).write(
@@ -209,7 +223,7 @@ private[build] final class BuildAttempt(
     if (!definition.inlined.containsPattern(TreePattern.OUTER_JOIN)) Nil
     else matching.fold(_ => Nil, _.optionalTables.toVector.sorted)
 
-  private def digestOf(table: String): Option[String] =
+  private def digestOf(table: String): Option[RowDigest] =
     digests.getOrElseUpdate(table, rowDigests.of(table))
 
   private def stateOf(table: SourceTable): TableState =

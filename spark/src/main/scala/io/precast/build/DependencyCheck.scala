@@ -2,7 +2,6 @@ package io.precast.build
 
 import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.functions._
-import org.apache.spark.sql.types._
 
 import io.precast.common.{Log, Problem}
 import io.precast.functions.Types
@@ -27,22 +26,17 @@ private[build] object DependencyCheck {
       definition: Definition,
       matching: ViewDefinition,
       scanned: => Seq[SourceRecord],
-      facts: TableFacts#Draft): Seq[Dependency] = (for {
-    (table, keys) <- new Conjectures(matching).keysByTable
+      facts: TableFacts#Draft,
+      isWanted: String => Boolean = _ => true): Seq[Dependency] = (for {
+    (table, keys) <- new Conjectures(matching).keysByTable if isWanted(table)
     source <- TableFacts.small(table, definition, scanned).toList
     all <- definition.columnsOf(table, keys).toList
-    usable = keys.indices.filter(i => isExact(all.schema(i).dataType)).take(MaxColumns)
+    usable = keys.indices.filter(i => Types.isPlain(all.schema(i).dataType)).take(MaxColumns)
     if usable.size > 1
     names = usable.map(keys)
     rows = all.toDF(keys.indices.map(i => s"c$i"): _*).select(usable.map(i => col(s"c$i")): _*)
     dependency <- facts.about(source, "dependencies" -> names)(among(table, names, rows))
   } yield dependency).distinct
-
-  /** Whether values that compare as equal are the same. */
-  private def isExact(dataType: DataType): Boolean = dataType match {
-    case _: DecimalType | BooleanType | DateType | TimestampType | TimestampNTZType => true
-    case other => other == StringType || Types.isIntegral(other)
-  }
 
   private def among(table: String, names: Seq[String], rows: DataFrame): Seq[Dependency] = {
     val columns = rows.columns.toVector.map(col)

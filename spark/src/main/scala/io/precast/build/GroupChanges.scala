@@ -3,9 +3,7 @@ package io.precast.build
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate.{AggregateExpression, First, Max}
 import org.apache.spark.sql.catalyst.plans.logical._
-import org.apache.spark.sql.types.DecimalType
 
-import io.precast.functions.Types
 import io.precast.rewrite.aggregates.Measure
 import io.precast.view.Crown
 
@@ -94,7 +92,8 @@ private[build] final class GroupChanges(
     val values = results.zip(columns).map { case (result, own) =>
       result.fold[Expression](own.head)(_.value)
     }
-    val isInDoubt = results.flatten.map(_.isInDoubt).foldLeft(mayBeGone)(Or)
+    val doubts = (mayBeGone +: results.flatten.map(_.isInDoubt)).filter(_ != False)
+    val isInDoubt = doubts.reduceOption(Or).getOrElse(False)
     Project((values :+ isInDoubt).map(Alias(_, "part")()), Filter(Not(isGone), sides))
   }
 }
@@ -106,16 +105,16 @@ private object GroupChanges {
   private val True: Expression = Literal.TrueLiteral
   private val False: Expression = Literal.FalseLiteral
 
-  /** Beyond this, some of Spark's arithmetic on decimals rounds. */
-  private val ExactDigits = 34
-
   /** The two tests are never NULL. */
   private final case class Result(value: Expression, isInDoubt: Expression, showsRows: Expression)
 
-  private def isExact(measure: Measure): Boolean = (measure.kind, measure.dataType) match {
-    case (Measure.Total, decimal: DecimalType) => decimal.precision <= ExactDigits
-    case (Measure.Total, other) => Types.isIntegral(other)
-    case _ => true
+  private def isExact(measure: Measure): Boolean =
+    measure.kind != Measure.Total || measure.isReversible
+
+  /** Whether no row of these [[GroupChanges.parts]] can be flagged. */
+  def areSure(parts: LogicalPlan): Boolean = parts match {
+    case Project(list, _) => list.last.children == Seq(False)
+    case _ => false
   }
 
   /** @param count of the values that are left, if the view keeps one */
@@ -124,7 +123,8 @@ private object GroupChanges {
     def unlessEmpty(value: Expression, isInDoubt: Expression) = {
       val isEmpty = count.fold(False)(isZero)
       val left = If(isEmpty, nothing(value), value)
-      Result(left, And(isInDoubt, Not(isEmpty)), And(IsNotNull(left), Not(isInDoubt)))
+      val doubt = if (isInDoubt == False) False else And(isInDoubt, Not(isEmpty))
+      Result(left, doubt, And(IsNotNull(left), Not(isInDoubt)))
     }
     def extreme(best: Expression, beats: (Expression, Expression) => Expression) = {
       val stays = Or(IsNull(removed), EqualNullSafe(beats(old, removed), True))

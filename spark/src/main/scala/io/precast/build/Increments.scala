@@ -1,9 +1,9 @@
 package io.precast.build
 
-import org.apache.spark.sql.catalyst.expressions.{And, Attribute, Expression, Literal, Or}
-import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Union}
+import org.apache.spark.sql.catalyst.expressions.{And, Attribute, Expression, Literal, Not, Or}
+import org.apache.spark.sql.catalyst.plans.logical.{Filter, LocalRelation, LogicalPlan, Union}
 
-import io.precast.common.{Setting, Settings}
+import io.precast.common.{Rates, Setting, Settings}
 import io.precast.source.{Changes, FileDifference, PartitionValues, Region, Slice, SourceTable}
 import io.precast.store.{DataFolder, Refresh, ViewRecord}
 import io.precast.view.{Definition, Lineage, RollingWindow, ViewFiles, ViewPartition}
@@ -17,32 +17,48 @@ import io.precast.view.{Definition, Lineage, RollingWindow, ViewFiles, ViewParti
  *   what stays where it is
  * @param newRows
  *   for each table that changed, rows among which are all that it did not have before
+ * @param costShare
+ *   its estimated cost over that of the next method, if that decided for it
  */
 private[build] final case class Increment(
     method: String,
     reason: Option[String],
     rows: LogicalPlan,
     kept: Seq[DataFolder],
-    newRows: Map[String, () => Slice] = Map.empty)
+    newRows: Map[String, () => Slice] = Map.empty,
+    costShare: Option[Double] = None)
+
+/**
+ * A view's tables, as a refresh finds them.
+ *
+ * @param changes
+ *   by table, for those that changed
+ * @param sizes
+ *   of all of them
+ */
+private[build] final case class FoundTables(
+    changes: Map[String, Changes],
+    sizes: Map[String, Long],
+    differenceOf: SourceTable => Option[FileDifference])
 
 /**
  * Works out how to bring a view up to date without reading all of its tables.
  *
  * @param definition
  *   with its hidden columns, over the tables as they are now
- * @param changes
- *   by table, for those that changed
- * @param sizes
- *   of all its tables
+ * @param groups
+ *   the rows that are computed again, for changes beside those of `found`
  */
 private[build] final class Increments(
     old: ViewRecord,
     files: ViewFiles,
     definition: Definition,
     window: RollingWindow,
-    changes: Map[String, Changes],
-    sizes: Map[String, Long],
-    differenceOf: SourceTable => Option[FileDifference]) {
+    found: FoundTables,
+    groups: Option[ChangedGroups],
+    rates: Rates) {
+  import found.{changes, sizes}
+
   private val spark = definition.spark
   private val plan = definition.inlined
   private val storedNames = ViewFiles.storedSchemaOf(old.data.get).fieldNames.toVector
@@ -62,10 +78,6 @@ private[build] final class Increments(
     /** Where the view's rows may differ, by its stored names. */
     val region: Option[Region] =
       how.region.renamed(carried.toMap).outlines(carried.map(_._2)).headOption
-
-    /** The definition, over only these rows of the table. */
-    def over(rows: Slice): LogicalPlan =
-      plan.transformUp { case node if node eq lineage.leaf => rows.of(node) }
   }
 
   private val changed = for {
@@ -75,63 +87,126 @@ private[build] final class Increments(
 
   /** The cheapest way, or why there is none. May read the changed files to find out. */
   def best: Either[String, Increment] =
-    if (!window.liesWithin(oldWindow, plan.output)) {
-      Left("its window now starts earlier")
-    } else {
+    if (!window.liesWithin(oldWindow, plan.output)) Left("its window now starts earlier")
+    else if (changed.isEmpty) Right(recomputed(None))
+    else {
       merged.left.flatMap { whyNot =>
-        changed.find(_.region.isEmpty).map(scan => s"$whyNot, and ${whyNoRegion(scan)}").toLeft {
-          recomputed(Some(whyNot).filter(_ => changed.nonEmpty))
-        }
+        changed
+          .find(_.region.isEmpty)
+          .map(scan => s"$whyNot, and ${whyNoRegion(scan)}")
+          .toLeft(recomputed(Some(whyNot)))
       }
     }
 
-  private def merged: Either[String, Increment] = changed match {
-    case Seq(scan) =>
-      lazy val merger = Merger.of(plan, scan.lineage.leaf)
-      scan.how.appended match {
-        case Right(rows) =>
-          merger.map(merge =>
-            increment(Refresh.Merge, None, merge(Union(scan.over(rows), oldRows))))
-        case Left(reason) =>
-          val whyNot = s"in ${scan.table.id} $reason"
-          val attempt = for {
-            merge <- merger.toOption if signedShare > 0
-            difference <- differenceOf(scan.table)
-          } yield signed(scan, merge, difference).left.map(more => s"$whyNot, $more")
-          attempt.getOrElse(Left(whyNot))
-      }
-    case _ if changes.size == 1 => Left(s"the view reads ${changes.keys.mkString} more than once")
-    case _ => Left(s"several tables changed (${changes.keys.toList.sorted.mkString(", ")})")
+  private def merged: Either[String, Increment] = {
+    val merger = Merger.of(plan)
+    val whatChanged = changed match {
+      case Seq(scan) => scan.how.appended.left.toOption.map(how => s"in ${scan.table.id} $how")
+      case _ if changes.size == 1 => Some(s"the view reads ${changes.keys.mkString} more than once")
+      case _ => Some(s"several tables changed (${changes.keys.toList.sorted.mkString(", ")})")
+    }
+    val attempt = merger.left.map(Some(_).filter(_ => whatChanged.isEmpty)).flatMap { merger =>
+      appended(merger).fold(fromDifferences(merger))(Right(_))
+    }
+    attempt.left.map { obstacle =>
+      (whatChanged ++ obstacle).reduceOption(_ + ", " + _).getOrElse(Merger.TooComplex)
+    }
   }
 
-  private def signed(
-      scan: Changed,
-      merge: Merger.Merge,
-      difference: FileDifference): Either[String, Increment] = {
-    val merger = new SignedMerger(spark, Merger.grouped(plan), merge)
-    val others = (sizes - scan.table.id).values.sum
-    val read = difference.removed.bytes + difference.added.bytes + 2 * others
-    val bounded = if (scan.region.isDefined) scan.carried.map(_._1).toSet else Set.empty[String]
-    val isCostly = read > signedShare * (difference.bytesAround(bounded) + others)
+  /** The usual load: its rows need no others of their table, and cost no more than they must. */
+  private def appended(merger: Merger): Option[Increment] = for {
+    scan <- changed.headOption if changed.size == 1
+    rows <- scan.how.appended.toOption
+    change <- changeOf(merger) { (leaf, _) =>
+      RowChange.ofTable(LocalRelation(leaf.output), None, Some(SomeFiles.of(leaf, rows)))
+    } if change.removed.isEmpty
+  } yield mergedWith(merger, change)
+
+  private def mergedWith(merger: Merger, change: RowChange): Increment =
+    increment(Refresh.Merge, None, merger.merge(Union(over(merger, change.added), oldRows)))
+
+  /** On the left, what more there is to say of why not. */
+  private def fromDifferences(merger: Merger): Either[Option[String], Increment] = {
+    val tables = changed.map(_.table).filter(_ => signedShare > 0).groupBy(_.id)
+    val differences: Map[String, FileDifference] =
+      tables.flatMap { case (id, scans) => found.differenceOf(scans.head).map(id -> _) }
+    val change = Some(differences).filter(_.size == changes.size).flatMap { _ =>
+      changeOf(merger) { (leaf, table) =>
+        val files = differences(table)
+        val keptBytes = (sizes(table) - files.added.fold(0L)(_.bytes)).max(0L)
+        RowChange.ofTable(
+          SomeFiles(leaf, keptBytes)(() => files.kept),
+          files.removed.map(SomeFiles.of(leaf, _)),
+          files.added.map(SomeFiles.of(leaf, _)))
+      }
+    }
+    val newRows = differences.map { case (table, files) =>
+      table -> (() => files.added.getOrElse(Slice(0, leaf => LocalRelation(leaf.output))))
+    }
+    change.toRight(None).flatMap { change =>
+      val share = costShare(merger, change, differences)
+      val step = objection(share).toLeft(()).flatMap { _ =>
+        if (change.removed.isEmpty) Right(mergedWith(merger, change)) else signed(merger, change)
+      }
+      step.map(_.copy(newRows = newRows, costShare = Some(share))).left.map(Some(_))
+    }
+  }
+
+  private def changeOf(merger: Merger)(ofTable: (LogicalPlan, String) => RowChange) =
+    RowChange.of(
+      merger.input,
+      Function.unlift { (leaf: LogicalPlan) =>
+        SourceTable.of(leaf).toOption.map(_.id).filter(changes.contains).map(ofTable(leaf, _))
+      })
+
+  private def over(merger: Merger, rows: Option[LogicalPlan]): LogicalPlan =
+    merger.over(rows.map(SomeFiles.scanned))
+
+  private def costShare(
+      merger: Merger,
+      change: RowChange,
+      differences: Map[String, FileDifference]): Double = {
+    val cost = new RefreshCost(plan, sizes, rates)
+    val byPartitions = changed.filter(scan => changed.size == 1 && scan.region.isDefined)
+    val next = byPartitions.foldLeft(merger.input) { (input, scan) =>
+      val bytes = differences(scan.table.id).bytesAround(scan.carried.map(_._1).toSet)
+      input.transformUp {
+        case leaf if leaf eq scan.lineage.leaf => SomeFiles.of(leaf, Slice(bytes, identity))
+      }
+    }
+    val rewritten = files.only(partition => !untouched(partition.name)).bytes
+    val oldCount = old.rows.getOrElse(0L).toDouble * rewritten / files.bytes.max(1L)
+    val own = (change.removed ++ change.added).map(cost.of).sum + cost.ofOldRows(oldCount)
+    own / cost.of(next).max(1)
+  }
+
+  private def objection(share: Double): Option[String] =
+    if (share > signedShare) Some("reading its changed files would cost too much")
+    else if (Setbacks.forbid(old, share)) Some("reading so many changed files was slower before")
+    else None
+
+  private def signed(merger: Merger, change: RowChange): Either[String, Increment] = {
+    val signedMerger = new SignedMerger(spark, merger)
     // A compaction may have moved rows of partitions that stay where they are.
-    def within(slice: Slice) = scan.region.foldLeft(window.restrict(scan.over(slice))) {
-      (rows, region) => Filter(region.inside(stored(rows)), rows)
+    def within(side: Option[LogicalPlan]) = {
+      val rows = outsideGroups(window.restrict(over(merger, side)))
+      if (changed.exists(_.region.isEmpty)) rows else Filter(inRegions(rows), rows)
     }
     val maxInDoubt = (signedShare * old.rows.getOrElse(0L)).min(Increments.MaxInDoubt).toInt
-    merger.obstacle
-      .orElse(Some("reading its changed files would cost too much").filter(_ => isCostly))
+    signedMerger.obstacle
       .toLeft(())
-      .flatMap(_ =>
-        merger(oldRows, within(difference.added), within(difference.removed), maxInDoubt))
+      .flatMap(_ => signedMerger(oldRows, within(change.added), within(change.removed), maxInDoubt))
       .map(increment(Refresh.Signed, None, _))
-      .map(_.copy(newRows = Map(scan.table.id -> (() => difference.added))))
   }
+
+  private def inRegions(rows: LogicalPlan): Expression =
+    changed.flatMap(_.region).map(_.inside(stored(rows))).reduceOption(Or).getOrElse(Literal(false))
 
   private def recomputed(reason: Option[String]): Increment = {
     val (regions, rows) = (changed.flatMap(_.region), oldRows)
-    val inside = regions.map(_.inside(stored(plan))).reduceOption(Or).getOrElse(Literal(false))
     val outside = regions.map(_.outside(stored(rows))).foldLeft[Expression](Literal(true))(And)
-    increment(Refresh.Partitions, reason, Union(Filter(inside, plan), Filter(outside, rows)))
+    val both = Union(Filter(inRegions(plan), plan), Filter(outside, rows))
+    increment(Refresh.Partitions, reason, both)
   }
 
   private def whyNoRegion(scan: Changed): String =
@@ -141,7 +216,11 @@ private[build] final class Increments(
   private lazy val untouched: Set[String] = files.partitions.filter(isUntouched()).map(_.name).toSet
 
   /** Those of the partitions that are written again. */
-  private def oldRows: LogicalPlan = files.only(partition => !untouched(partition.name)).scan(spark)
+  private def oldRows: LogicalPlan =
+    outsideGroups(files.only(partition => !untouched(partition.name)).scan(spark))
+
+  private def outsideGroups(rows: LogicalPlan): LogicalPlan =
+    groups.fold(rows)(some => Filter(Not(some.contain(rows)), rows))
 
   private def increment(method: String, reason: Option[String], rows: LogicalPlan): Increment = {
     val folders = old.folders.flatMap { folder =>
@@ -150,7 +229,12 @@ private[build] final class Increments(
       Some(DataFolder(folder.location, folder.except ++ go.map(_.name), stay.map(_.bytes).sum))
         .filter(_ => stay.nonEmpty)
     }
-    Increment(method, reason, window.restrict(rows), folders)
+    groups.fold(Increment(method, reason, window.restrict(rows), folders)) { some =>
+      val all = Union(Filter(some.contain(plan), plan), RowChange.renamed(outsideGroups(rows)))
+      val others = if (changed.isEmpty) "" else s"; the other groups by $method"
+      val why = s"rows of ${some.ids.toList.sorted.mkString(", ")} changed$others"
+      Increment(Refresh.Groups, Some(why), window.restrict(all), folders)
+    }
   }
 
   /** Readers of the view's table find partitions in other folders only through the catalog. */
@@ -159,7 +243,7 @@ private[build] final class Increments(
     val regions = changed.map(_.region.getOrElse(Region.Everywhere).onto(old.partitionBy.toSet))
     val bound = window.filter(columns)
     val canKeep = old.partitionBy.nonEmpty && old.data.exists(_.exactPartitions) &&
-      old.folders.size < Increments.MaxFolders &&
+      groups.isEmpty && old.folders.size < Increments.MaxFolders &&
       spark.sessionState.conf.manageFilesourcePartitions &&
       (bound.isDefined || window.bound == oldWindow.bound)
     val test = PartitionValues.test(regions.map(_.outside(columns)) ++ bound, files.partitionSchema)

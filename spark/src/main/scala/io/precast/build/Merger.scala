@@ -8,22 +8,44 @@ import org.apache.spark.sql.types.DecimalType
 
 import io.precast.functions.RowOrder
 import io.precast.rewrite.aggregates.{Measure, Regrouping}
-import io.precast.view.{Crown, Lineage}
+import io.precast.view.Crown
 
-/** Combines a view's old rows with those that its definition gives for appended rows alone. */
+/**
+ * Combines a view's old rows with those that its definition gives for added rows alone.
+ *
+ * @param query
+ *   the definition, with DISTINCT as the GROUP BY that it is
+ * @param input
+ *   the rows that its crown groups or ranks, or the query itself if it has none
+ * @param merge
+ *   takes the union of the two, under the ids of the definition's columns
+ */
+private[build] final class Merger private (
+    val query: LogicalPlan,
+    val crown: Option[Crown],
+    val input: LogicalPlan,
+    val merge: Merger.Merge) {
+
+  /** The definition, for these rows of its input. */
+  def over(rows: Option[LogicalPlan]): LogicalPlan =
+    query.transformUp { case node if node eq input => rows.getOrElse(LocalRelation(input.output)) }
+}
+
 private[build] object Merger {
-
-  /** Takes the union of the two, under the ids of the definition's columns. */
   type Merge = LogicalPlan => LogicalPlan
 
-  /** For rows appended to a leaf that the plan reads once, or why they cannot be merged. */
-  def of(plan: LogicalPlan, leaf: LogicalPlan): Either[String, Merge] = {
-    val query = grouped(plan)
-    def unlessTied(rows: LogicalPlan)(merge: => Either[String, Merge]) =
-      if (RowOrder.breaksTiesAnywhere(rows)) Left(Tied)
-      else if (isLinear(rows, leaf)) merge
-      else Left("the view is more than joins and filters beneath one GROUP BY")
-    Crown.of(query) match {
+  val TooComplex: String = "the view is more than joins and filters beneath one GROUP BY"
+
+  /** On the left, why its rows cannot be merged. */
+  def of(plan: LogicalPlan): Either[String, Merger] = {
+    val query = plan.transformUp { case Distinct(child) =>
+      Aggregate(child.output, child.output, child)
+    }
+    val crown = Crown.of(query)
+    def unlessTied(input: LogicalPlan)(merge: => Either[String, Merge]) =
+      if (RowOrder.breaksTiesAnywhere(input)) Left(Tied)
+      else merge.map(new Merger(query, crown, input, _))
+    crown match {
       case Some(groups: Crown.Groups) if RowOrder.observerIn(groups.aggregate).isDefined =>
         Left(Tied)
       case Some(groups: Crown.Groups) =>
@@ -32,11 +54,6 @@ private[build] object Merger {
         unlessTied(first.window.child)(ofFirstRows(first, plan.output))
       case None => unlessTied(query)(Right(both => both))
     }
-  }
-
-  /** With DISTINCT as the GROUP BY that it is. */
-  def grouped(plan: LogicalPlan): LogicalPlan = plan.transformUp { case Distinct(child) =>
-    Aggregate(child.output, child.output, child)
   }
 
   /** Each key that the view stores, with its column. */
@@ -112,15 +129,4 @@ private[build] object Merger {
 
   private def holding(e: Expression, columns: Seq[(Expression, Attribute)]): Option[Attribute] =
     columns.collectFirst { case (held, column) if held.semanticEquals(e) => column }
-
-  /** Whether its rows over two halves of the leaf add up to those over the whole. */
-  private def isLinear(node: LogicalPlan, leaf: LogicalPlan): Boolean = node match {
-    case _ if node eq leaf => true
-    case join: Join =>
-      join.children.indices.exists { side =>
-        Lineage.worksRowByRow(join, side) && isLinear(join.children(side), leaf)
-      }
-    case _: Project | _: Filter | _: Generate | _: Expand => isLinear(node.children.head, leaf)
-    case _ => Lineage.passesRowsOn(node) && isLinear(node.children.head, leaf)
-  }
 }

@@ -9,23 +9,17 @@ import org.apache.spark.sql.execution.SQLExecution
 import org.apache.spark.sql.precast.Sessions
 import org.apache.spark.sql.types._
 
+import io.precast.build.RowChange.renamed
 import io.precast.functions.Types
 import io.precast.view.Crown
 
 /**
- * Combines a view's old rows with those that its definition gives for a table's added rows alone,
- * and for its removed ones. Groups that this leaves in doubt are computed again from the tables.
- *
- * @param query
- *   the definition, as [[Merger.grouped]] gives it
+ * Combines a view's old rows with those that its definition gives for the added rows alone, and
+ * for the removed ones. Groups that this leaves in doubt are computed again from the tables.
  */
-private[build] final class SignedMerger(
-    spark: SparkSession,
-    query: LogicalPlan,
-    merge: Merger.Merge) {
+private[build] final class SignedMerger(spark: SparkSession, merger: Merger) {
   import SignedMerger._
-
-  private val crown = Crown.of(query)
+  import merger.{crown, merge, query}
 
   /** Known before any row is read. */
   val obstacle: Option[String] = crown match {
@@ -34,7 +28,7 @@ private[build] final class SignedMerger(
     case None => unlikeIn(query.output)
   }
 
-  /** Reads the changed files. What it returns needs them no longer planned. */
+  /** Reads the changed files now if they may leave groups in doubt. */
   def apply(
       old: LogicalPlan,
       added: LogicalPlan,
@@ -44,20 +38,23 @@ private[build] final class SignedMerger(
       val keys = Merger.keysOf(groups, query.output)
       val merged = merge(LocalRelation(query.output)).asInstanceOf[Aggregate].aggregateExpressions
       val changes = new GroupChanges(groups, query.output, keys.map(_._2).distinct, merged)
-      val flagged = planned(changes.parts(old, added, removed))
+      val parts = changes.parts(old, added, removed)
+      val flagged = if (GroupChanges.areSure(parts)) parts else planned(parts)
       val asStored = query.output.zip(flagged.output).map { case (column, part) =>
         Alias(part, column.name)(column.exprId)
       }
       val positions = keys.map(key => query.output.indexOf(key._2))
-      val inDoubt = keysInDoubt(positions.map(flagged.output), flagged, maxInDoubt + 1)
+      val inDoubt =
+        if (flagged eq parts) Nil
+        else keysInDoubt(positions.map(flagged.output), flagged, maxInDoubt + 1)
       if (inDoubt.isEmpty) Right(merge(Project(asStored, flagged)))
       else if (keys.isEmpty || inDoubt.size > maxInDoubt) {
         Left("too many of its groups would have to be computed again")
       } else {
         val sure = joined(flagged, positions.map(flagged.output), inDoubt, LeftAnti)
-        Right(Union(merge(Project(asStored, sure)), only(groups, keys.map(_._1), inDoubt)))
+        Right(Union(merge(Project(asStored, sure)), only(keys.map(_._1), inDoubt)))
       }
-    case _ => Right(planned(Except(Union(old, renamed(added)), renamed(removed), isAll = true)))
+    case _ => Right(Except(Union(old, renamed(added)), renamed(removed), isAll = true))
   }
 
   /** Runs the plan's shuffles now, so that each later use starts from their files. */
@@ -79,13 +76,11 @@ private[build] final class SignedMerger(
   }
 
   /** The definition, for these groups alone. */
-  private def only(groups: Crown.Groups, keys: Seq[Expression], rows: Seq[InternalRow]) = {
-    val input = groups.aggregate.child
+  private def only(keys: Seq[Expression], rows: Seq[InternalRow]) = {
     val lists = keys.zipWithIndex.flatMap { case (key, position) =>
       among(key, rows.map(_.get(position, key.dataType)).distinct)
     }
-    val narrowed = joined(lists.foldRight(input)(Filter(_, _)), keys, rows, LeftSemi)
-    query.transformUp { case node if node eq input => narrowed }
+    merger.over(Some(joined(lists.foldRight(merger.input)(Filter(_, _)), keys, rows, LeftSemi)))
   }
 }
 
@@ -99,9 +94,6 @@ private object SignedMerger {
       Types.contains(column.dataType)(t => t.isInstanceOf[StringType] && t != StringType)
     }
     .map(column => s"removed rows cannot be told by the values of ${column.name}")
-
-  private def renamed(rows: LogicalPlan): LogicalPlan =
-    Project(rows.output.map(column => Alias(column, column.name)()), rows)
 
   private def joined(
       left: LogicalPlan,

@@ -43,7 +43,7 @@ private[build] final class SyncRun(
   private val format = settings(Setting.Format)
   private val context = under.context
   private val tables = new ViewTables(spark)
-  private val builder = new ViewBuilder(spark, folders, Some(context.settings))
+  private val builder = new ViewBuilder(spark, folders, manifest.rates, Some(context.settings))
   private val staleness = new Staleness(spark, Some(context.settings))
   private val probes = new Probes(spark, store, folders, timeLimit, announce)
   private val hearings = new Hearings(spark, store, timeLimit, announce)

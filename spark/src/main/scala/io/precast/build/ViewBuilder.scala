@@ -7,7 +7,7 @@ import org.apache.hadoop.fs.Path
 import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.precast.Internals
 
-import io.precast.common.{Log, Problem}
+import io.precast.common.{Log, Problem, Rates}
 import io.precast.store.{Refresh, State, ViewRecord}
 import io.precast.view.{ClockWatch, Definition, IsolatedSession}
 
@@ -20,6 +20,7 @@ import io.precast.view.{ClockWatch, Definition, IsolatedSession}
 private[precast] final class ViewBuilder(
     caller: SparkSession,
     folders: DataFolders,
+    rates: Option[Rates],
     under: Option[Map[String, String]] = None) {
   private val facts = new TableFacts
 
@@ -86,37 +87,42 @@ private[precast] final class ViewBuilder(
     var isReusing = false
     var usesParent = false
     try {
-      val (built, method, reason) = Watchdog.run(spark, view.name, limit) {
+      val (built, step) = Watchdog.run(spark, view.name, limit) {
         Internals.withActive(spark) {
           val attempt = new BuildAttempt(spark, view, folder, limits, flaw, new facts.Draft)
-          try {
-            isReusing = old.isDefined && whyFull.isEmpty
-            val increment = for (record <- old; data <- record.data) yield {
-              whyFull.toLeft(()).flatMap(_ => attempt.incrementFrom(record, data)).map(_ -> data)
-            }
-            isReusing = increment.exists(_.isRight)
-            increment.flatMap(_.toOption) match {
-              case Some((step, data)) =>
-                spark.sparkContext.setJobDescription(s"${Watchdog.Label} increment of ${view.name}")
-                (attempt.write(step, data), step.method, step.reason)
-              case None =>
-                usesParent = parent.isDefined
-                val derived = parent.flatMap(attempt.writeFrom)
-                usesParent = false
-                (
-                  derived.getOrElse(attempt.writeAll()),
-                  Refresh.Full,
-                  increment.flatMap(_.left.toOption))
-            }
-          } finally attempt.close()
+          isReusing = old.isDefined && whyFull.isEmpty
+          val increment =
+            for (record <- old; data <- record.data)
+              yield whyFull
+                .toLeft(())
+                .flatMap(_ => attempt.incrementFrom(record, data, rates.getOrElse(Rates.Assumed)))
+                .map(_ -> data)
+          isReusing = increment.exists(_.isRight)
+          increment.flatMap(_.toOption) match {
+            case Some((step, data)) =>
+              spark.sparkContext.setJobDescription(s"${Watchdog.Label} increment of ${view.name}")
+              (attempt.write(step, data), Right(step))
+            case None =>
+              usesParent = parent.isDefined
+              val derived = parent.flatMap(attempt.writeFrom)
+              usesParent = false
+              (derived.getOrElse(attempt.writeAll()), Left(increment.flatMap(_.left.toOption)))
+          }
         }
       }
+      val (method, reason) = step.fold((Refresh.Full, _), taken => (taken.method, taken.reason))
       val ms = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - started)
       built.copy(
         state = State.Live,
         updatedMs = System.currentTimeMillis(),
         buildMs = if (method == Refresh.Full) Some(ms) else old.flatMap(_.buildMs),
-        refresh = old.map(_ => Refresh(method, reason, ms)),
+        refresh = old.map { before =>
+          Refresh(
+            method,
+            reason,
+            ms,
+            Setbacks.after(before, step.toOption.flatMap(_.costShare), ms))
+        },
         error = None,
         timedOut = false,
         refused = false

@@ -17,7 +17,8 @@ private[precast] final class Views(spark: SparkSession) {
   private val store = Store.of(spark)
   private val tables = new ViewTables(spark)
   private val folders = new DataFolders(spark, store)
-  private val builder = new ViewBuilder(spark, folders)
+
+  private def builder(builds: Builds) = new ViewBuilder(spark, folders, builds.rates)
 
   /**
    * Returns a warning if no query can ever be rewritten to the view. It can still be read by name.
@@ -42,7 +43,7 @@ private[precast] final class Views(spark: SparkSession) {
       val warning = warned(view, definition.forMatching.left.toOption)
       val time = new ProcessorTime(spark.sparkContext)
       val built = OtherRules
-        .marked(spark, time.during(builder.build(view, Limits())))
+        .marked(spark, time.during(builder(before).build(view, Limits())))
         .copy(cost = ViewCost(buildMs = time.ms))
       publish(built, previous, before)((_, _) => built)
       try tables.show(built)
@@ -87,7 +88,7 @@ private[precast] final class Views(spark: SparkSession) {
     val time = new ProcessorTime(spark.sparkContext)
     val built =
       try {
-        val data = time.during(builder.build(view, Limits(), Some(view), whyFull))
+        val data = time.during(builder(before).build(view, Limits(), Some(view), whyFull))
         val marked = OtherRules.marked(spark, data)
         publish(marked, Some(view), before) { (builds, current) =>
           if (view.managed) checkBudget(builds, marked)

@@ -122,8 +122,8 @@ private[precast] object Setting {
       "Late rules of [other extensions](access.md#other-extensions) that check no access.")
 
   val SignedShare: Setting[Double] = declare("refresh.signedShare", Share, Right("0.5"))(
-    """The most that a [`signed` refresh](freshness.md#merge-update-and-delete) may read, as a share of
-       what the next method would. With 0 there are none.""")
+    """The most that a [`signed` refresh](freshness.md#the-choice-by-cost) may be estimated to cost, as
+       a share of the next method. With 0 there are none.""")
 
   val SyncDatabase: Setting[String] = declare("sync.database", Text, Right("precast"), Guarded)(
     "The database of managed views. SYNC creates it.")

@@ -12,6 +12,12 @@ private[precast] object Types {
   def isInexact(dataType: DataType): Boolean =
     contains(dataType)(t => t == FloatType || t == DoubleType)
 
+  /** Whether it has no parts, and values that compare as equal are the same. */
+  def isPlain(dataType: DataType): Boolean = dataType match {
+    case _: DecimalType | BooleanType | DateType | TimestampType | TimestampNTZType => true
+    case other => other == StringType || isIntegral(other)
+  }
+
   def contains(dataType: DataType)(test: DataType => Boolean): Boolean = dataType match {
     case array: ArrayType => contains(array.elementType)(test)
     case map: MapType => contains(map.keyType)(test) || contains(map.valueType)(test)

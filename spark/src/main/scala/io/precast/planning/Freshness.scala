@@ -8,8 +8,8 @@ import org.apache.spark.sql.catalyst.expressions.{Attribute, AttributeReference,
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, LeafNode, LogicalPlan}
 import org.apache.spark.sql.execution.datasources.LogicalRelation
 
-import io.precast.rewrite.model.{Patch, Scan}
-import io.precast.source.{Changes, Moment, Pruning, Reading, Region, SourceTable, TableState}
+import io.precast.rewrite.model.{Patch, ReplacedRows, Scan}
+import io.precast.source._
 import io.precast.store.SourceRecord
 
 /**
@@ -34,11 +34,22 @@ private[planning] final class Freshness(
     /** The views that were compared with it. */
     val views: mutable.Set[KnownView] = mutable.Set.empty
 
+    /** The old files that a plan with one of them may read. */
+    val differences: mutable.Buffer[(KnownView, FileDifference)] = mutable.Buffer.empty
+
+    lazy val bytesRead: Option[Long] =
+      if (state.snapshot.isEmpty) state.bytesRead else read(state.bytesRead).toOption.flatten
+
+    def read[T](body: => T): Either[String, T] = deadline.read(s"the files of ${table.id}")(body)
+
+    def isStillRead(view: KnownView, ranBefore: Boolean): Boolean =
+      state.isStillRead(ranBefore) && differences.filter(_._1 == view).forall(_._2.isDependable)
+
     def changesSince(built: SourceRecord, view: KnownView): Either[String, Changes] = {
       views += view
       known.getOrElseUpdate(
         built,
-        deadline.read(s"the files of ${table.id}") {
+        read {
           if (!state.matchesStorage) Changes.unknown("Spark's listing of it is out of date")
           else state.changesSince(built, view.memo.ledgers.of(built, conf()))
         }
@@ -85,15 +96,31 @@ private[planning] final class Freshness(
     patch <- appended(look, scan, changed) ++ partitions(look, scan, changed)
   } yield patch
 
-  def bytesRead(scan: Scan): Option[Long] =
-    lookAt(scan).toOption.map(_.state).filter(_.snapshot.isEmpty).map(_.bytes)
+  def replacedRows(view: KnownView, scan: Scan): Option[ReplacedRows] = for {
+    built <- view.data.sources.find(one => reads(one, scan) && otherTable(view, one, scan).isEmpty)
+    look <- lookAt(scan).toOption
+    if look.table.keepsOldFiles && changes(view, built, scan).exists(!_.isEmpty)
+    all <- look.read(look.state.differenceFrom(built, None)).toOption.flatten
+    files = all.skipping(cell => skips(scan, Region(Seq(cell))))
+    if look.read(files.isDependable).contains(true)
+  } yield {
+    look.differences += view -> files
+    ReplacedRows(
+      files.removed.map(_.of(scan.leaf)),
+      files.added.map(_.of(scan.leaf)),
+      (files.removed ++ files.added).map(_.bytes).sum,
+      s"the changed files of ${look.table.id} are read as they were and as they are"
+    )
+  }
+
+  def bytesRead(scan: Scan): Option[Long] = lookAt(scan).toOption.flatMap(_.bytesRead)
 
   /** Why what was found for a view no longer holds, now that the query is about to run. */
   def objectionAtRun(view: KnownView, now: Deadline, ranBefore: Boolean): Option[String] =
     looks.values.iterator
       .collect { case Right(look) if look.views(view) => look }
       .map { look =>
-        now.read(s"the files of ${look.table.id}")(look.state.isStillRead(ranBefore)).flatMap {
+        now.read(s"the files of ${look.table.id}")(look.isStillRead(view, ranBefore)).flatMap {
           Either.cond(_, (), s"${look.table.id} changed after the query was planned")
         }
       }

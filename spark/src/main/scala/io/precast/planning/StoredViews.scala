@@ -11,6 +11,7 @@ import io.precast.rewrite.model.{
   Estimate,
   ForeignKey,
   Patch,
+  ReplacedRows,
   Scan,
   View,
   ViewDefinition,
@@ -130,6 +131,9 @@ private[planning] final class StoredViews(
 
     override def patches(scan: Scan): Seq[Patch] =
       if (options(Setting.Partial)) freshness.patches(known, scan) else Nil
+
+    override def replacedRows(scan: Scan): Option[ReplacedRows] =
+      if (options(Setting.Partial)) freshness.replacedRows(known, scan) else None
 
     override def caveat: Option[String] = tolerated
 

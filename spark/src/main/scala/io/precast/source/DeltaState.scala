@@ -26,6 +26,8 @@ private[source] final class DeltaState(current: Snapshot)
 
   override def bytes: Long = current.sizeInBytes
 
+  override def bytesRead: Option[Long] = None
+
   override def cells: Seq[Region.Cell] = current.allFiles.collect().toVector.map(cellOf)
 
   override protected def held(leaf: LogicalPlan): LogicalPlan =
@@ -49,15 +51,18 @@ private[source] final class DeltaState(current: Snapshot)
         )
     }
 
-  /** Files are read under the newer protocol, which must still know their deletion vectors. */
-  override protected def filesFrom(snapshot: String): Option[FileDifference] = {
-    def entries(state: Snapshot) = state.allFiles.collect().toVector.map { file =>
-      val identity = (file.path, file.modificationTime, file.partitionValues, file.deletionVector)
-      FileDifference.Entry(identity, cellOf(file), file.size)(file)
+  override protected def filesFrom(
+      snapshot: String,
+      bytesThen: Option[Long]): Option[FileDifference] = {
+    val files = new DeltaFiles(current, cellOf)
+    val changed = differences.getOrPut(snapshot -> nameOf(current)) {
+      for {
+        size <- bytesThen
+        commits <- commitsAfter(versionOf(snapshot))
+        entries <- files.changedBy(commits, size)
+      } yield entries
     }
-    stateNamed(snapshot).filter(_.protocol == current.protocol).map { built =>
-      FileDifference.of(entries(built), entries(current))((leaf, files) => reading(files)(leaf))
-    }
+    changed.map(FileDifference.of(_, files))
   }
 
   /** The time of the view's version tells it from another history with the same numbers. */
@@ -65,14 +70,15 @@ private[source] final class DeltaState(current: Snapshot)
     call[Snapshot](current.deltaLog, "getSnapshotAt", "version" -> versionOf(snapshot))
   }.toOption.filter(nameOf(_) == snapshot)
 
-  private def commitsSince(snapshot: String): Option[Seq[Seq[Action]]] = Try {
-    val built = versionOf(snapshot)
+  private def commitsSince(snapshot: String): Option[Seq[Seq[Action]]] =
+    commitsAfter(versionOf(snapshot)).filter(_ => stateNamed(snapshot).isDefined)
+
+  private def commitsAfter(built: Long): Option[Seq[Seq[Action]]] = Try {
     val count = current.version - built
     def commitsFrom(version: Long): Iterator[(Long, Seq[Action])] =
       call(current.deltaLog, "getChanges", "startVersion" -> version, "failOnDataLoss" -> true)
     Some(built)
       .filter(_ => count > 0 && count <= SnapshotState.MaxCommits)
-      .filter(_ => stateNamed(snapshot).isDefined)
       .map(version => commitsFrom(version + 1).take(count.toInt).toVector)
       .filter(_.map(_._1) == (built + 1 to current.version))
       .map(_.map(commit => withHonestFlags(commit._2)))
@@ -142,6 +148,8 @@ private[source] object DeltaState {
 
   private val Compactions = Set("OPTIMIZE", "REORG", "COMPUTE STATS")
 
+  private val differences = new Recent[(String, String), Option[FileDifference.Entries[AddFile]]]
+
   /** The stored schema names the physical columns, which a drop or a rename changes. */
   def layoutOf(metadata: Metadata): Map[String, String] = Layout.columns(metadata.schema) ++
     Map("id" -> metadata.id, "column mapping" -> metadata.columnMappingMode.name)
@@ -157,7 +165,7 @@ private[source] object DeltaState {
 
   private def versionOf(name: String): Long = name.split(' ')(1).toLong
 
-  private def reading(added: Seq[AddFile]): LogicalPlan => LogicalPlan = { leaf =>
+  def reading(added: Seq[AddFile]): LogicalPlan => LogicalPlan = { leaf =>
     val files = filesOf(leaf)
     val whole = files.location.asInstanceOf[TahoeFileIndex]
     FileTable.reading(

@@ -19,6 +19,8 @@ private[source] final class DeltaTable(
 
   override def format: String = "delta"
 
+  override def keepsOldFiles: Boolean = true
+
   override val id: String = leaf.catalogTable.fold(pathId)(SourceTable.idOf)
 
   override def paths: Seq[String] = Seq(analyzed.deltaLog.dataPath.toString)

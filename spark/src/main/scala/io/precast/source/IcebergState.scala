@@ -1,9 +1,5 @@
 package io.precast.source
 
-import java.util.{Arrays, UUID}
-
-import scala.collection.mutable
-
 import org.apache.iceberg.{
   ContentFile,
   DataOperations,
@@ -13,13 +9,22 @@ import org.apache.iceberg.{
   SnapshotSummary,
   Table
 }
-import org.apache.iceberg.spark.ScanTaskSetManager
+import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.types.StructType
 
-/** @param current the snapshot's id, which a table without commits does not have */
-private[source] final class IcebergState(table: Table, schema: StructType, current: Option[Long])
+/**
+ * @param current
+ *   the snapshot's id, which a table without commits does not have
+ * @param filters
+ *   those of the scan on the partition columns
+ */
+private[source] final class IcebergState(
+    table: Table,
+    schema: StructType,
+    current: Option[Long],
+    filters: Seq[Expression])
     extends SnapshotState(current.fold(IcebergState.Empty)(_.toString)) {
   private val partitions = new IcebergPartitions(table, schema)
   private val head = current.flatMap(id => Option(table.snapshot(id)))
@@ -29,30 +34,23 @@ private[source] final class IcebergState(table: Table, schema: StructType, curre
     .flatMap(summary => Option(summary.get(SnapshotSummary.TOTAL_FILE_SIZE_PROP)))
     .fold(0L)(_.toLong)
 
-  override def cells: Seq[Region.Cell] = tasksOf(current).map(task => partitions.cellOf(task.file))
+  override def bytesRead: Option[Long] = current
+    .filter(_ => IcebergSnapshots.canHold(table, current))
+    .flatMap(IcebergPruning.bytesRead(table, _, filters))
 
-  /** A task is a data file with the delete files that apply to it. */
-  override protected def filesFrom(snapshot: String): Option[FileDifference] = {
-    def entries(state: Option[Long]) = tasksOf(state).map { task =>
-      val file = task.file
-      val deletes = IcebergPartitions.all(task.deletes).map(d => (d.location, d.contentOffset))
-      val identity = (file.location, file.specId, file.partition.toString, deletes.toSet)
-      FileDifference.Entry(identity, partitions.cellOf(file), file.fileSizeInBytes)(task)
+  override def cells: Seq[Region.Cell] = filesSince(current).present.map(_.cell)
+
+  override protected def filesFrom(
+      snapshot: String,
+      bytesThen: Option[Long]): Option[FileDifference] =
+    Some(idOf(snapshot)).filter(_.forall(table.snapshot(_) != null)).map { built =>
+      val files = filesSince(built)
+      val changed = IcebergState.differences.getOrPut((table.uuid, built, current))(files.changed)
+      FileDifference.of(changed, files)
     }
-    val (manager, staged) = (ScanTaskSetManager.get, mutable.Buffer.empty[String])
-    val release = () => staged.foreach(manager.removeTasks[FileScanTask](table, _))
-    Some(FileDifference.of(entries(idOf(snapshot)), entries(current), release) { (leaf, tasks) =>
-      staged += UUID.randomUUID().toString
-      manager.stageTasks(table, staged.last, Arrays.asList(tasks: _*))
-      IcebergSnapshots.staged(leaf.asInstanceOf[DataSourceV2Relation], staged.last)
-    })
-  }
 
-  private def tasksOf(state: Option[Long]): Seq[FileScanTask] = state.toList.flatMap { id =>
-    val tasks = table.newScan.useSnapshot(id).planFiles()
-    try IcebergPartitions.all(tasks)
-    finally tasks.close()
-  }
+  private def filesSince(built: Option[Long]) =
+    new IcebergFiles(table, partitions, built, current, bytes)
 
   private def idOf(snapshot: String): Option[Long] =
     Some(snapshot).filter(_ != IcebergState.Empty).map(_.toLong)
@@ -109,6 +107,9 @@ private[source] final class IcebergState(table: Table, schema: StructType, curre
 
 private object IcebergState {
   private val Empty = "empty"
+
+  private val differences =
+    new Recent[(Any, Option[Long], Option[Long]), FileDifference.Entries[FileScanTask]]
 
   private def appendedBetween(from: Long, to: Long): LogicalPlan => LogicalPlan = leaf =>
     IcebergSnapshots.appended(leaf.asInstanceOf[DataSourceV2Relation], from, to)

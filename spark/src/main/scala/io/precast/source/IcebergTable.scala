@@ -30,6 +30,8 @@ private[source] final class IcebergTable(
 
   override def format: String = "iceberg"
 
+  override def keepsOldFiles: Boolean = true
+
   override def roots: Seq[Path] = Seq(new Path(table.table.location))
 
   override def partitionColumns: Seq[String] = IcebergPartitions.columns(table.table)
@@ -49,7 +51,7 @@ private[source] final class IcebergTable(
   )
 
   override def state(spark: SparkSession, conf: Configuration, reading: Reading): TableState =
-    new IcebergState(table.table, table.schema, IcebergSnapshots.toScan(leaf))
+    new IcebergState(table.table, table.schema, IcebergSnapshots.toScan(leaf), reading.filters)
 
   override def pinned(): LogicalPlan = {
     val held = IcebergSnapshots.hold(leaf, IcebergSnapshots.toScan(leaf))

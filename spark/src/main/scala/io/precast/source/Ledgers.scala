@@ -7,7 +7,7 @@ import org.apache.hadoop.conf.Configuration
 import org.apache.hadoop.fs.Path
 
 import io.precast.common.{Digest, Json}
-import io.precast.store.{LedgerEntry, LedgerFile, SourceRecord}
+import io.precast.store.{LedgerEntry, LedgerFile, RowDigest, SourceRecord}
 
 /**
  * What a build read of each partition of its tables. It lies in the view's folder and not in the
@@ -20,14 +20,14 @@ private[precast] final class Ledgers(location: String) {
 
   def write(
       states: Seq[(SourceTable, TableState)],
-      rows: Map[String, String],
+      digests: Map[String, RowDigest],
       conf: Configuration): Unit = {
     val ledger = LedgerFile(
       states.collect {
         case (table, state) if state.snapshot.isEmpty => table.id -> state.ledger
       }.toMap,
       states.map { case (table, _) => table.shape -> table.layout }.toMap,
-      rows
+      digests
     )
     val out = file.getFileSystem(conf).create(file)
     try out.write(Json.mapper.writeValueAsBytes(ledger))
@@ -38,8 +38,8 @@ private[precast] final class Ledgers(location: String) {
   def of(source: SourceRecord, conf: => Configuration): Option[Seq[LedgerEntry]] =
     load(conf).tables.get(source.files)
 
-  /** See [[LedgerFile.rows]]. */
-  def rows(conf: => Configuration): Map[String, String] = load(conf).rows
+  /** See [[LedgerFile.digests]]. */
+  def digests(conf: => Configuration): Map[String, RowDigest] = load(conf).digests
 
   /** Says how a table's layout differs from the one that was built from. */
   def otherLayout(built: SourceRecord, now: SourceTable, conf: => Configuration): String =

@@ -72,6 +72,8 @@ private[source] abstract class ListedState(listed: Seq[PartitionFiles], keys: Pa
 
   final override lazy val bytes: Long = listed.map(_.bytes).sum
 
+  final override def bytesRead: Option[Long] = Some(bytes)
+
   final override def matchesStorage: Boolean = inventory.isInStorage
 
   final override def isStillRead(ranBefore: Boolean): Boolean =
@@ -91,7 +93,16 @@ private[source] abstract class ListedState(listed: Seq[PartitionFiles], keys: Pa
       changes
     }
 
-  final override def differenceFrom(built: SourceRecord): Option[FileDifference] = None
+  final override def differenceFrom(
+      built: SourceRecord,
+      ledger: => Option[Seq[LedgerEntry]]): Option[FileDifference] = for {
+    before <- ledger
+    newer <- changesFrom(before).appended.toOption
+    newestMs = before.map(entry => entry.key -> entry.newestMs).toMap
+    older <- sliceOf(partitions.filter(now => newestMs.contains(now.key)).map { now =>
+      now.copy(files = now.files.filter(timeOf(_) <= newestMs(now.key)))
+    }).toOption
+  } yield FileDifference.appended(newer, older)
 
   final override def slice(region: Region, changes: Changes): Slice = {
     val byColumns = region.cells.groupBy(_.keySet).map { case (names, all) => names -> all.toSet }

@@ -12,6 +12,12 @@ private[source] final class Recent[K, V <: AnyRef] {
   def get(key: K): Option[V] = synchronized(Option(entries.get(key)).flatMap(e => Option(e.get)))
 
   def put(key: K, value: V): Unit = synchronized(entries.put(key, new SoftReference(value)))
+
+  def getOrPut(key: K)(compute: => V): V = get(key).getOrElse {
+    val value = compute
+    put(key, value)
+    value
+  }
 }
 
 private object Recent {

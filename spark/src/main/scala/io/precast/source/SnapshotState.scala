@@ -12,7 +12,7 @@ private[source] abstract class SnapshotState(name: String) extends TableState {
   /** What the commits between another snapshot and this one did. It must hold on to no plan. */
   protected def changesFrom(snapshot: String): Changes
 
-  protected def filesFrom(snapshot: String): Option[FileDifference]
+  protected def filesFrom(snapshot: String, bytesThen: Option[Long]): Option[FileDifference]
 
   /** The leaf, reading this snapshot whatever is committed next. */
   protected def held(leaf: LogicalPlan): LogicalPlan
@@ -47,8 +47,13 @@ private[source] abstract class SnapshotState(name: String) extends TableState {
         }
     }
 
-  final override def differenceFrom(built: SourceRecord): Option[FileDifference] =
-    try built.snapshot.filter(_ => changesSince(built, None).isKnown).flatMap(filesFrom)
+  final override def differenceFrom(
+      built: SourceRecord,
+      ledger: => Option[Seq[LedgerEntry]]): Option[FileDifference] =
+    try
+      built.snapshot
+        .filter(_ => changesSince(built, None).isKnown)
+        .flatMap(filesFrom(_, built.bytes))
     catch { case _: LinkageError => None } // An earlier release of the format lacks a call.
 
   /** The format skips other partitions itself, given a filter. The size is an estimate. */

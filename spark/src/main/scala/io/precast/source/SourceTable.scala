@@ -24,6 +24,9 @@ private[precast] trait SourceTable {
 
   def format: String
 
+  /** Whether the rows that a change removed can still be read for a while. */
+  def keepsOldFiles: Boolean = false
+
   /** Catalog, namespaces and table, where it is read by name. */
   def nameParts: Option[Seq[String]] =
     catalogTable.map(table => Seq("spark_catalog", table.database, table.identifier.table))

@@ -19,6 +19,9 @@ private[precast] trait TableState {
 
   def bytes: Long
 
+  /** The size of the partitions that the scan's filters leave, unless Spark's statistics tell it. */
+  def bytesRead: Option[Long]
+
   /** The folders of its files, if it was listed. */
   def folders: Seq[Path]
 
@@ -40,8 +43,10 @@ private[precast] trait TableState {
   /** @param ledger that of the build, if it can be had */
   def changesSince(built: SourceRecord, ledger: => Option[Seq[LedgerEntry]]): Changes
 
-  /** For a state from which [[changesSince]] knows the way, if the table keeps earlier files. */
-  def differenceFrom(built: SourceRecord): Option[FileDifference]
+  /** For a state from which [[changesSince]] knows the way, if the table still has its files. */
+  def differenceFrom(
+      built: SourceRecord,
+      ledger: => Option[Seq[LedgerEntry]]): Option[FileDifference]
 
   /** A stand-in for a leaf of this table that reads this state, and at least the region's rows. */
   def slice(region: Region, changes: Changes): Slice

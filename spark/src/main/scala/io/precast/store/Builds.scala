@@ -217,7 +217,11 @@ private[precast] final case class Rolling(
 }
 
 /** How a view's data was last replaced, and why no cheaper method would do. */
-private[precast] final case class Refresh(method: String, reason: Option[String], ms: Long) {
+private[precast] final case class Refresh(
+    method: String,
+    reason: Option[String],
+    ms: Long,
+    setback: Option[Setback] = None) {
   def description: String = method + reason.fold("")(", as " + _)
 }
 
@@ -226,8 +230,17 @@ private[precast] object Refresh {
   val Partitions: String = "partitions"
   val Merge: String = "merge"
   val Signed: String = "signed"
+  val Groups: String = "groups"
   val Copy: String = "copy"
 }
+
+/**
+ * A refresh from changed files that took longer than a rebuild.
+ *
+ * @param costShare
+ *   the share of the next method's cost that it was estimated at
+ */
+private[precast] final case class Setback(costShare: Double, atMs: Long)
 
 /** What a definition's meaning depends on: where names are looked up, and the settings. */
 private[precast] final case class Context(

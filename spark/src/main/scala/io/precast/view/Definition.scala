@@ -108,7 +108,7 @@ private[precast] final class Definition private (val spark: SparkSession, val pl
   }
 
   private def withHidden(isWanted: Alias => Boolean): Definition = Internals.withActive(spark) {
-    val extended = HiddenStates.added(inlined, isWanted)
+    val extended = HiddenStates.added(inlined, sources.exists(_.keepsOldFiles), isWanted)
     if (extended eq inlined) this else new Definition(spark, extended)
   }
 

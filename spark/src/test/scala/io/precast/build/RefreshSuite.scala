@@ -21,6 +21,7 @@ class RefreshSuite extends DailySales {
          FROM sold LEFT JOIN items USING (item) GROUP BY kind""",
       "WITH big AS (SELECT * FROM t WHERE qty > 50) SELECT sum(qty) AS s, count(*) AS n FROM big",
       "SELECT DISTINCT item FROM t",
+      "SELECT day, qty FROM t UNION SELECT day, kind FROM items, (SELECT 1 AS day)",
       "SELECT t.item, qty FROM t, items WHERE t.item = items.item"
     ).foreach { sql =>
       create(sql)
@@ -35,7 +36,7 @@ class RefreshSuite extends DailySales {
       "SELECT day, median(qty) AS m FROM t GROUP BY day" -> s"${perDay}percentile(qty, ",
       "SELECT day, sum(qty) AS s FROM t GROUP BY day HAVING s < 9" -> s"${perDay}the view is more",
       "SELECT day, rank() OVER (PARTITION BY day ORDER BY qty) AS r FROM t" -> perDay,
-      "SELECT day, qty FROM t UNION SELECT day, item FROM t" -> s"${perDay}the view reads",
+      "SELECT day, qty FROM t EXCEPT SELECT day, item FROM t" -> "the view reads",
       "SELECT day, rank() OVER (ORDER BY qty) AS r FROM t" -> "full",
       "SELECT count(DISTINCT qty) AS n FROM t" -> "no partition column",
       "SELECT sum(qty) AS s FROM t GROUP BY item" -> "does not store all its keys",

@@ -1,5 +1,6 @@
 package io.precast.build
 
+import io.precast.store.{Refresh, Setback}
 import io.precast.testing.{ProbeFileSystem, ViewSuite}
 
 /** A small table is written again, with or without a change in what a view reads of it. */
@@ -55,8 +56,49 @@ class ReloadSuite extends ViewSuite {
       "(0, '', 1), (1, 'a', 9), (2, 'b', 1)"
     ).foreach { items =>
       reload(items, night = 0)
-      withClue(items)(assert(refresh().startsWith("full")))
+      withClue(items)(assert(refresh().matches("(full|groups), .*")))
     }
+  }
+
+  test("where a few rows changed, only their groups are computed again") {
+    createTables()
+    def kinds(all: String) = all.zipWithIndex.map { case (k, i) => s"($i, '$k', 1)" }.mkString(", ")
+    reload(kinds("abcdefgh"), night = 0)
+    val median = ByKind.replace("sum(qty)", "median(qty)")
+    run(
+      s"CREATE MATERIALIZED VIEW mv AS $ByKind",
+      s"CREATE MATERIALIZED VIEW middle PARTITIONED BY (kind) AS $median",
+      s"CREATE MATERIALIZED VIEW padded AS ${ByKind.replace("JOIN", "LEFT JOIN")}"
+    )
+    reload(kinds("bbcdefgh"), night = 1)
+    Seq("mv", "middle").foreach(name => assert(refresh(name).startsWith("groups, as rows of")))
+    assert(refresh("padded").startsWith("full"))
+    reload(kinds("bzcdefgh"), night = 2)
+    run("INSERT INTO sales VALUES (1, 5), (2, 5)")
+    assert(refresh().endsWith("the other groups by merge"))
+    assert(refresh("middle").startsWith("full"))
+  }
+
+  test("rows that were appended to both sides of a join are merged") {
+    set("refresh.signedShare" -> "1000")
+    createTables()
+    run(
+      s"CREATE MATERIALIZED VIEW mv AS $ByKind",
+      "INSERT INTO sales VALUES (1, 5), (3, 5)",
+      "INSERT INTO items VALUES (0, 'c', 1, 1), (3, 'a', 1, 1)")
+    assert(refresh() == "merge")
+  }
+
+  test("a refresh that took longer than a rebuild counts against as costly ones, for a while") {
+    createTables()
+    run(s"CREATE MATERIALIZED VIEW mv AS $ByKind")
+    val built = view("mv").copy(buildMs = Some(60000))
+    def after(setback: Option[Setback]) =
+      built.copy(refresh = Some(Refresh("signed", None, 0, setback)))
+    assert(Setbacks.after(built, Some(0.3), 65000).isEmpty)
+    val setback = Setbacks.after(built, Some(0.3), 90000)
+    assert(Seq(0.1, 0.3, 0.4).map(Setbacks.forbid(after(setback), _)) == Seq(false, true, true))
+    assert(!Setbacks.forbid(after(setback.map(_.copy(atMs = 0))), 0.4))
   }
 
   test("a column counts wherever the view reads it, and so may the order of rows") {

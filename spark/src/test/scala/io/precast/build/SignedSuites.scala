@@ -4,10 +4,12 @@ import org.apache.spark.SparkConf
 import org.apache.spark.sql.Row
 
 import io.precast.rewrite.Dice
+import io.precast.store.{Refresh, Setback}
 import io.precast.testing.{Lakes, LoggedEvents, ViewSuite}
 
 /**
- * Refreshes after rows were replaced or removed. `refresh` holds each view against its definition.
+ * Queries and refreshes after rows were replaced or removed. `refresh` holds each view against its
+ * definition.
  * `PRECAST_ROUNDS` and `PRECAST_SEED` set how many random changes are made, and which.
  */
 private[build] abstract class SignedSuite extends ViewSuite with LoggedEvents {
@@ -108,6 +110,88 @@ private[build] abstract class SignedSuite extends ViewSuite with LoggedEvents {
     assert(rows("TABLE mv ORDER BY item") == Seq(Row(2, 0L, 0), Row(3, null, null), Row(4, 2L, 2)))
   }
 
+  private val FromFiles = "are read as they were and as they are"
+
+  private def createSums(clauses: String = ""): Unit = {
+    create(clauses)
+    run(
+      "CREATE TABLE items USING parquet AS SELECT int(id) AS item, id % 2 AS kind FROM range(4)",
+      s"""INSERT INTO $table SELECT id, a, b, b / 4, b, id % 2
+          FROM VALUES (1, 0, 5), (2, 1, 5), (3, 1, 0), (4, 2, 5), (5, 2, NULL), (6, 3, 5), (7, 3, 2)
+          AS given(id, a, b)""",
+      s"""CREATE MATERIALIZED VIEW mv AS
+          SELECT item, kind, sum(qty) AS qty, sum(price) AS paid, sum(bigint(id)) AS ids,
+            max(qty) AS most, sum(weight) AS weight
+          FROM $table JOIN items USING (item) GROUP BY item, kind"""
+    )
+  }
+
+  private def asking(columns: String, rest: String = "GROUP BY item") =
+    s"SELECT $columns FROM $table JOIN items USING (item) $rest"
+
+  Seq("copy-on-write" -> "", "merge-on-read" -> s"TBLPROPERTIES ($mergeOnRead)").foreach {
+    case (mode, clauses) =>
+      test(s"before the refresh, sums and counts come from the view and the changes by $mode") {
+        spark.conf.set("spark.sql.ansi.enabled", clauses.isEmpty)
+        createSums(clauses)
+        run(s"DELETE FROM $table WHERE qty = 5", s"UPDATE $table SET qty = 3 WHERE id = 7")
+        val sums = asking("item, sum(qty), count(*)")
+        assert(reason(sums).contains(FromFiles))
+        assert(check(sums, "mv") == Seq(Row(1, 0L, 1L), Row(2, null, 1L), Row(3, 3L, 1L)))
+        check(asking("avg(qty), avg(price), count(price), sum(bigint(id))", "WHERE kind = 1"), "mv")
+        assert(check(asking("sum(qty), count(*)", "WHERE item = 0"), "mv") == Seq(Row(null, 0L)))
+        check(asking("item", "GROUP BY item HAVING 6 div count(*) + 6 div count(*) > 0"), "mv")
+        Seq("max(qty)", "sum(weight)").foreach(inexact => check(asking(inexact)))
+      }
+  }
+
+  test("a query reads no old files that are gone, or on whose rows it could fail") {
+    spark.conf.set("spark.sql.ansi.enabled", true)
+    createSums()
+    run(s"DELETE FROM $table WHERE id = 1")
+    check(asking("sum(qty)", "GROUP BY 6 div item"))
+    val planned = spark.sql(asking("sum(qty)", ""))
+    assert(viewsIn(planned) == Set("mv"))
+    vacuum()
+    assert(planned.collect().toList == Seq(Row(17L)))
+    check(asking("sum(qty)", ""))
+  }
+
+  test("changes to several tables are refreshed at once, through any join") {
+    always()
+    create()
+    val others = s"${table}_too"
+    run(
+      s"INSERT INTO $table ${newRows(20)}",
+      s"CREATE TABLE $others USING $format AS ${newRows(20)}")
+    val joins = Seq("JOIN", "FULL JOIN", "RIGHT JOIN", "LEFT JOIN", "ANTI JOIN", "SEMI JOIN")
+    val names = joins.take(if (rounds > 1) joins.size else 3).zipWithIndex.map { case (join, n) =>
+      val measure = if (n < 4) "b.price" else "a.price"
+      run(s"""CREATE MATERIALIZED VIEW mv$n AS
+              SELECT a.day, sum($measure) AS paid, min($measure) AS low, count(*) AS n
+              FROM $table a $join $others b ON a.id = b.id AND a.qty <= b.item GROUP BY a.day""")
+      s"mv$n"
+    }
+    for (_ <- 1 to rounds) {
+      run(s"INSERT INTO $table ${newRows(9)}", s"INSERT INTO $others ${newRows(9)}")
+      if (rounds > 1) assert(names.map(refresh(_)) == "merge" +: names.tail.map(_ => "signed"))
+      run(s"DELETE FROM $table WHERE id % 3 = 0", s"UPDATE $others SET price = 9 WHERE id % 4 = 1")
+      assert(names.map(refresh(_)).distinct == Seq("signed"))
+    }
+  }
+
+  test("a MERGE and a reload of a dimension with a few other rows take one refresh") {
+    always()
+    createSums()
+    run(
+      s"INSERT INTO $table SELECT id, id % 4, hash(id), 1, 1, 1 FROM range(100, 400)",
+      "REFRESH MATERIALIZED VIEW mv",
+      "INSERT OVERWRITE items VALUES (0, 0), (1, 1), (2, 0), (3, 7)"
+    )
+    merge()
+    assert(refresh().matches("groups, as rows of .*items changed; the other groups by signed"))
+  }
+
   test("by default only a small change is signed, and it needs the removed files") {
     create("PARTITIONED BY (day)")
     run(
@@ -116,6 +200,14 @@ private[build] abstract class SignedSuite extends ViewSuite with LoggedEvents {
       s"UPDATE $table SET qty = 9 WHERE id = 5"
     )
     assert(refresh() == "signed")
+    val slow = Refresh("signed", None, 9000, Some(Setback(0.01, System.currentTimeMillis())))
+    def recall(refresh: Refresh) = new Views(spark).alter(view("mv").name) {
+      _.copy(refresh = Some(refresh))
+    }
+    recall(slow)
+    run(s"UPDATE $table SET qty = 7 WHERE id = 5")
+    assert(refresh().contains("was slower before") && view("mv").refresh.get.setback.isDefined)
+    recall(slow.copy(setback = None))
     run(s"UPDATE $table SET qty = 8 WHERE item = 1")
     assert(refresh().matches("full, as .* reading its changed files would cost too much, .*"))
     run(s"UPDATE $table SET qty = 9 WHERE id = 5")

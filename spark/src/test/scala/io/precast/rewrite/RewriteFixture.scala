@@ -100,7 +100,7 @@ abstract class RewriteFixture extends AnyFunSuite with BeforeAndAfterAll {
   }
 
   private def withStates(sql: String): LogicalPlan =
-    HiddenStates.added(spark.sql(sql).queryExecution.analyzed, _ => true)
+    HiddenStates.added(spark.sql(sql).queryExecution.analyzed, losesRows = false, _ => true)
 
   /** Stores a query's rows as Parquet, with the hidden columns that a build adds. */
   protected def materialize(sql: String): DataFrame = {

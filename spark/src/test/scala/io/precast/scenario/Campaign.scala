@@ -20,11 +20,13 @@ final class Campaign(cluster: Cluster, toShrink: Int, report: String => Unit) {
   private var excused = 0
   private var uncounted = 0
   private val shrunk = mutable.Map.empty[String, Int].withDefaultValue(0)
+  private val refreshes = mutable.TreeMap.empty[String, Int].withDefaultValue(0)
   private val byPlatform = mutable.LinkedHashMap.empty[Platform, Int].withDefaultValue(0)
 
   def summary: String =
     s"$scenarios scenarios, $rewritten rewritten, $different different; $empty rewritten with no rows, $excused excused, " +
-      s"$uncounted not counted; rewritten on ${byPlatform.map(p => s"${p._1} ${p._2}").mkString(", ")}"
+      s"$uncounted not counted; rewritten on ${byPlatform.map(p => s"${p._1} ${p._2}").mkString(", ")}; " +
+      s"refreshed by ${refreshes.map(r => s"${r._1} ${r._2}").mkString(", ")}"
 
   def play(seed: Long, script: Script): Unit = {
     val found = playing(script.platform) { play =>
@@ -53,6 +55,10 @@ final class Campaign(cluster: Cluster, toShrink: Int, report: String => Unit) {
         if (isExcused) excused += 1
         if (differences.nonEmpty) different += 1
         differences
+      case Verdict.Refreshed(method, difference) =>
+        refreshes(method) += 1
+        if (difference.isDefined) different += 1
+        difference.toList
       case Verdict.Uncounted(failure) =>
         (step, failure) match {
           case (_: Scenario, _) => uncounted += 1
@@ -73,6 +79,7 @@ final class Campaign(cluster: Cluster, toShrink: Int, report: String => Unit) {
           val same = differences.find(_.aspect == original.aspect)
           same.foreach(difference = _)
           same.isDefined
+        case Verdict.Refreshed(_, found) => found.isDefined
         case _ => false
       }
     }

@@ -9,6 +9,7 @@ final class Changes(shop: Shop, dice: Dice) {
   /** A change of which both sessions know. */
   def to(table: Table): Seq[Step] = {
     val steps = dice.below(20) match {
+      case n if table.isLake && n >= 14 => Seq(inLake(table))
       case 0 | 1 | 2 => Seq(overwrite(table))
       case 3 | 4 | 5 | 6 =>
         if (table.isLake) Seq(inLake(table)) else Seq(tamper(table), relist(table))
@@ -100,21 +101,32 @@ final class Changes(shop: Shop, dice: Dice) {
     )
   }
 
-  private def inLake(table: Table): Step = {
+  def inLake(table: Table): Step = {
     val name = table.written
     val first = table.columns.head.name
+    val other = dice.pick(table.columns.take(6).filterNot(c => table.partitionBy.contains(c.name)))
     val condition = s"day = ${dice.below(3)} AND $first < ${1 + dice.below(3)}"
     val upkeep =
-      if (table.format == "delta") Seq(s"OPTIMIZE $name", s"RESTORE TABLE $name TO VERSION AS OF 1")
-      else
+      if (table.format == "delta") {
         Seq(
-          s"CALL lake.system.rewrite_data_files(table => '$name', options => map('rewrite-all', 'true'))")
+          s"OPTIMIZE $name",
+          s"RESTORE TABLE $name TO VERSION AS OF 1",
+          s"VACUUM $name RETAIN 0 HOURS")
+      } else {
+        Seq(
+          s"rewrite_data_files(table => '$name', options => map('rewrite-all', 'true'))",
+          s"rollback_to_snapshot('$name', @parent($name))",
+          s"expire_snapshots('$name', TIMESTAMP '2999-01-01', 1)"
+        ).map("CALL lake.system." + _)
+      }
     val edits = Seq(
       s"DELETE FROM $name WHERE $condition",
+      s"DELETE FROM $name WHERE $first = ${dice.below(4)}",
       s"UPDATE $name SET $first = 3 WHERE $condition",
+      s"UPDATE $name SET ${other.name} = ${dice.pick(other.values.calm :+ "NULL")} WHERE $condition",
       s"""MERGE INTO $name USING (SELECT 1 AS other) ON $condition AND other = 1
           WHEN MATCHED AND $first = 0 THEN DELETE WHEN MATCHED THEN UPDATE SET $first = 0"""
     )
-    Alter(name, dice.pick(edits ++ upkeep))
+    Alter(name, dice.pick(if (dice.chance(70)) edits else upkeep))
   }
 }

@@ -73,7 +73,10 @@ final class Cluster extends AutoCloseable {
       case Platform.Delta =>
         Seq("io.delta.sql.DeltaSparkSessionExtension") -> Seq(
           "spark.sql.catalog.spark_catalog" -> "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-          "spark.databricks.delta.snapshotPartitions" -> "1")
+          "spark.databricks.delta.retentionDurationCheck.enabled" -> "false",
+          "spark.sql.sources.parallelPartitionDiscovery.parallelism" -> "1",
+          "spark.databricks.delta.snapshotPartitions" -> "1"
+        )
     }
     SparkSession.clearActiveSession()
     SparkSession.clearDefaultSession()

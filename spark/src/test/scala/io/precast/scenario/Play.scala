@@ -21,6 +21,9 @@ object Verdict {
   /** It is no scenario, or one that proves nothing: its view was refused, or plain Spark fails. */
   final case class Uncounted(failure: Option[Throwable] = None) extends Verdict
 
+  /** A view was held against its definition after a refresh by that method. */
+  final case class Refreshed(method: String, difference: Option[Difference]) extends Verdict
+
   /** @param isExcused whether it matched plain Spark only under other, neutral settings */
   final case class Counted(
       isRewritten: Boolean,
@@ -56,6 +59,8 @@ final class Play(cluster: Cluster, platform: Platform) extends AutoCloseable {
     case scenario: Scenario =>
       (scenario.meanwhile ++ scenario.afterwards).foreach(apply)
       Verdict.Uncounted()
+    case Maintain(view, sql) if views(view) && sql.startsWith("REFRESH") =>
+      attempt(perform(step)).fold(error => Verdict.Uncounted(Some(error)), _ => audit(view))
     case _ => Verdict.Uncounted(Try(perform(step)).failed.toOption)
   }
 
@@ -82,6 +87,20 @@ final class Play(cluster: Cluster, platform: Platform) extends AutoCloseable {
     case Tamper(action, path) => action.applyIn(new File(resolved(path)))
     case _: Scenario | _: Probe => ()
   }
+
+  /** VERIFY computes the definition from the tables, whatever the refresh reused. */
+  private def audit(view: String): Verdict = attempt {
+    val shown = query(rewriting, "SHOW MATERIALIZED VIEWS").collect()
+    val refresh = shown.find(_.getAs[String]("name").endsWith(s".$view")).flatMap { row =>
+      Option(row.getAs[String]("last_refresh"))
+    }
+    val method = refresh.fold("none")(_.takeWhile(_ != ','))
+    val result = query(rewriting, s"VERIFY MATERIALIZED VIEW $view").collect().head
+    Verdict.Refreshed(
+      method,
+      Some(Difference("refreshed view", "its definition", s"after $method, ${result.getString(2)}"))
+        .filter(_ => result.getString(1) == "different"))
+  }.fold(error => Verdict.Uncounted(Some(error)), verdict => verdict)
 
   private def judge(scenario: Scenario): Verdict = {
     val excusesBefore = excuses
@@ -181,7 +200,15 @@ final class Play(cluster: Cluster, platform: Platform) extends AutoCloseable {
   }
 
   private def resolved(text: String): String =
-    text.replace("@db", database).replace("@dir", folder.toString)
+    Parent.replaceAllIn(
+      text.replace("@db", database).replace("@dir", folder.toString),
+      { found =>
+        val table = found.group(1)
+        val parent =
+          s"""SELECT parent_id FROM $table.snapshots JOIN $table.refs USING (snapshot_id)"""
+        s"${plain.sql(parent).head().get(0)}L"
+      }
+    )
 
   private def withSettings[A](settings: Seq[(String, String)])(body: => A): A = {
     val before = settings.map { case (key, _) => key -> plain.conf.getOption(key) }
@@ -194,6 +221,7 @@ final class Play(cluster: Cluster, platform: Platform) extends AutoCloseable {
 }
 
 private object Play {
+  private val Parent = """@parent\((.*?)\)""".r
   private val ViewScan = "\\.mv\\d".r
 
   /** Settings that should change no result. Where one does, either result is plain Spark's. */

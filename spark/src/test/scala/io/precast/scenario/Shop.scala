@@ -93,7 +93,8 @@ final class Shop(val platform: Platform, val zone: String, dice: Dice) {
     "stores" -> Seq(key("store"), word("region"), key("flagship")),
     "returns" -> Seq(key("sale"), column("qty", "int", "int"), word("reason"))
   ).map { case (name, columns) =>
-    val format = if (dice.chance(25)) dice.pick(platform.formats) else dice.oneOf("parquet", "json")
+    val isAlike = dice.chance(if (sales.isLake) 60 else 25)
+    val format = if (isAlike) dice.pick(platform.formats) else dice.oneOf("parquet", "json")
     val made = table(name, format, columns :+ day, if (dice.chance(30)) "day" else "")
     made.copy(isGlob = made.partitionBy.nonEmpty && !made.isLake && dice.chance(30))
   }
@@ -146,11 +147,20 @@ final class Shop(val platform: Platform, val zone: String, dice: Dice) {
     val keyed =
       if (table == sales || !hasUniqueKeys) rows ++ rows.take(2)
       else rows.zip(keys.calm).map { case (row, key) => key +: row.tail }
-    Seq(Create(table.written, columns, table.storage + partitions)) ++
+    Seq(Create(table.written, columns, table.storage + partitions + mergeOnRead(table))) ++
       Seq(insert("INTO", table, keyed)).filter(_ => dice.chance(98)) ++
       Seq(Create(table.name, columns, s"${table.storage} LOCATION '@dir/${table.written}/*'"))
         .filter(_ => table.isGlob)
   }
+
+  private def mergeOnRead(table: Table): String =
+    if (!table.isLake || dice.chance(50)) ""
+    else if (table.format == "delta") " TBLPROPERTIES (delta.enableDeletionVectors = true)"
+    else {
+      Seq("delete", "update", "merge")
+        .map(write => s"'write.$write.mode' = 'merge-on-read'")
+        .mkString(" TBLPROPERTIES (", ", ", ")")
+    }
 
   def insert(mode: String, table: Table, rows: Seq[Seq[String]]): Step =
     Insert(mode, table.written, table.columns.map(_.name), rows)

@@ -2,7 +2,8 @@ package io.precast.scenario
 
 /**
  * One step of a script, which is played in two sessions: one that rewrites and one that does not.
- * In any text, `@db` and `@dir` stand for the database and the folder of the play.
+ * In any text, `@db` and `@dir` stand for the database and the folder of the play, and
+ * `@parent(t)` for the id of the snapshot before an Iceberg table's current one.
  */
 sealed trait Step {
 

@@ -62,8 +62,13 @@ final class World(seed: Long) {
     val changed = race() ++ scenarios(count / 2)
     val refreshed =
       if (dice.chance(50)) (refresh +: scenarios(count)) ++ race() ++ scenarios(count / 4) else Nil
+    // Where tables keep their old files, queries and refreshes go by the files that differ.
+    val merged = (1 to 2).filter(_ => shop.sales.isLake).flatMap { _ =>
+      val tables = dice.some(pair.tables.filter(_.isLake) :+ shop.sales, 1, 2)
+      (refresh +: tables.map(changes.inLake)) ++ scenarios(count / 4) :+ refresh
+    }
     val end = Seq(Maintain(view, s"DROP MATERIALIZED VIEW $view")).filter(_ => dice.chance(50))
-    start ++ loaded ++ changed ++ refreshed ++ end
+    start ++ loaded ++ changed ++ refreshed ++ merged ++ end
   }
 
   private def tableOf(pair: Pairs): Table =

@@ -176,6 +176,19 @@ class IcebergSuite extends LakeSuite {
     assert(check(until("2026-03-01 23:59:59"), "mv") == Seq(Row(8L)))
   }
 
+  test("the cost check knows which partitions a query would skip") {
+    run(
+      s"CREATE TABLE $table (day int, qty int) $storage",
+      s"INSERT INTO $table SELECT sign(id), hash(id) FROM range(20000)",
+      s"CREATE MATERIALIZED VIEW mv AS SELECT day, qty % 2000 AS rest, count(*) FROM $table GROUP BY 1, 2"
+    )
+    set("rewrite.costCheck" -> "true")
+    def counted(days: String) =
+      s"SELECT qty % 2000, count(*) FROM $table WHERE day $days GROUP BY 1"
+    Seq("= 1", "IN (0, 1)", ">= 0").foreach(days => check(counted(days), "mv"))
+    Seq("= 0", "IN (0, 2)", "< 1").foreach(days => check(counted(days)))
+  }
+
   test("expired history means a full rebuild") {
     createTableAndView()
     Seq(3, 4).foreach(day => run(s"INSERT INTO $table VALUES ($day, 1)"))

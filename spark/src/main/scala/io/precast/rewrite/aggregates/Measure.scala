@@ -11,6 +11,8 @@ import org.apache.spark.sql.catalyst.expressions.aggregate.{
 }
 import org.apache.spark.sql.types.{DataType, Decimal, DecimalType}
 
+import io.precast.functions.Types
+
 /** A sum, count, minimum or maximum: it can be taken over parts of a group and then merged. */
 private[precast] final case class Measure(kind: Measure.Kind, argument: Expression) {
   import Measure._
@@ -30,6 +32,13 @@ private[precast] final case class Measure(kind: Measure.Kind, argument: Expressi
   def mayOverflow: Boolean = (kind, dataType) match {
     case (Total, decimal: DecimalType) => decimal.precision == DecimalType.MAX_PRECISION
     case _ => false
+  }
+
+  /** Whether a part can be taken out of it again exactly. */
+  def isReversible: Boolean = (kind, dataType) match {
+    case (Total, decimal: DecimalType) => decimal.precision <= ExactDigits
+    case (Total, other) => Types.isIntegral(other)
+    case _ => kind == Tally
   }
 
   /** Its value over a single row. */
@@ -60,6 +69,9 @@ private[precast] object Measure {
   case object Tally extends Kind
   case object Lowest extends Kind
   case object Highest extends Kind
+
+  /** Beyond this, some of Spark's arithmetic on decimals rounds. */
+  private val ExactDigits = 34
 
   val RowCount: Measure = Measure(Tally, Literal(1))
 

@@ -61,6 +61,18 @@ private[precast] final case class Patch(
     description: String)
 
 /**
+ * The rows that a table has lost since a view was built, and those that it has gained.
+ *
+ * @param bytes
+ *   the size of both
+ */
+private[precast] final case class ReplacedRows(
+    removed: Option[LogicalPlan],
+    added: Option[LogicalPlan],
+    bytes: Long,
+    description: String)
+
+/**
  * A table as one view was built from it. It cannot be executed: that view must replace it.
  *
  * @param bytes

@@ -72,6 +72,9 @@ private[precast] trait View {
   /** The ways to make up for what changed in the rows that a scan reads, best first. */
   def patches(scan: Scan): Seq[Patch]
 
+  /** Another way, for a table that keeps its old files. It reads metadata, so ask last. */
+  def replacedRows(scan: Scan): Option[ReplacedRows] = None
+
   /** What EXPLAIN REWRITE must say of a use that `unusable` allowed. */
   def caveat: Option[String]
 }

@@ -27,6 +27,7 @@ private[rewrite] final class BlockRewriter(
     new PreAggregation(this),
     new BranchStates(this),
     new ChangedRows(this),
+    new SignedRows(this),
     new RaggedEdges(this),
     new MissingRows(this),
     new BeneathUserCode(this)

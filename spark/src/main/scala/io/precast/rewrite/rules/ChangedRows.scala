@@ -2,7 +2,7 @@ package io.precast.rewrite.rules
 
 import io.precast.rewrite.logic.Terms
 import io.precast.rewrite.matching.Replacement
-import io.precast.rewrite.model.{AsBuilt, Patch, Scan, Unmatched, View}
+import io.precast.rewrite.model.{AsBuilt, Patch, Scan, Tables, Unmatched, View}
 
 /**
  * Reads a stale view for the rows that it has right, and the changed table for the others. After a
@@ -26,11 +26,8 @@ private[rewrite] final class ChangedRows(rewriter: BlockRewriter) extends Strate
 
   /** A second table's new rows would need joining to the first one's old rows, which no scan gives. */
   private def onlyChanged(view: View, replacement: Replacement, site: Site) = {
-    val leaves = replacement.covered.filter(_.isInner).map(_.plan).filter(_.children.isEmpty)
-    val scans = tables.scans(leaves, site.plan)
-    val changed =
-      if (scans.exists(_.asBuilt)) Nil
-      else scans.map(scan => scan -> view.patches(scan)).filter(_._2.nonEmpty)
+    val scans = ChangedRows.scansOf(replacement, site, tables)
+    val changed = scans.map(scan => scan -> view.patches(scan)).filter(_._2.nonEmpty)
     changed.headOption.filter(_ => changed.size == 1)
   }
 
@@ -45,5 +42,15 @@ private[rewrite] final class ChangedRows(rewriter: BlockRewriter) extends Strate
           .filterNot(_.plan.exists(_.isInstanceOf[AsBuilt]))
       }
     }
+  }
+}
+
+private[rules] object ChangedRows {
+
+  /** Those whose changes can be made up for, unless that is being done for one already. */
+  def scansOf(replacement: Replacement, site: Site, tables: Tables): Seq[Scan] = {
+    val leaves = replacement.covered.filter(_.isInner).map(_.plan).filter(_.children.isEmpty)
+    val scans = tables.scans(leaves, site.plan)
+    if (scans.exists(_.asBuilt)) Nil else scans
   }
 }

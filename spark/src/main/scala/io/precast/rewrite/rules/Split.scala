@@ -4,9 +4,16 @@ import org.apache.spark.sql.catalyst.expressions.Alias
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project, Union}
 
 import io.precast.rewrite.matching.Consumer
+import io.precast.rewrite.model.Tables
 
 /** A block's rows over an inner input are those over its two halves, of which a view gives one. */
 private[rewrite] object Split {
+
+  /** Both halves evaluate the other inputs, and must get the same rows from them. */
+  def isPossible(site: Site, leaf: LogicalPlan, tables: Tables): Boolean =
+    site.plan.collect { case node if node eq leaf => node }.size == 1 &&
+      tables.isRepeatable(site.plan)
+
   def apply(
       site: Site,
       leaf: LogicalPlan,
@@ -18,9 +25,7 @@ private[rewrite] object Split {
     }
     val (inside, outside) = (over(inView), over(others))
     val renamed = Project(outside.output.map(column => Alias(column, column.name)()), outside)
-    val isReadOnce = site.plan.collect { case node if node eq leaf => node }.size == 1
-    // Both halves evaluate the other inputs, and must get the same rows from them.
-    if (!isReadOnce || !rewriter.tables.isRepeatable(site.plan)) None
+    if (!isPossible(site, leaf, rewriter.tables)) None
     else {
       site.consumer match {
         case rows: Consumer.Rows =>
