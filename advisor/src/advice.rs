@@ -110,6 +110,7 @@ pub struct ViewUpkeep {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RefreshMethod {
+    Copy,
     Merge,
     Signed,
     Partitions,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use precast_features::{Churn, TableChange, TableChurn};
+use precast_features::{Churn, Slicing, TableChange, TableChurn};
 use precast_model::Work;
 use precast_plan::WriteMode;
 
@@ -13,7 +13,7 @@ use crate::settings::Settings;
 
 const MODES: [WriteMode; 3] = [WriteMode::Append, WriteMode::Partitions, WriteMode::Whole];
 
-/// Spark's default for `refresh.signedShare`: the most of the next method's rows that a signed refresh reads.
+/// Spark's default for `refresh.signedShare`: the most of the next method's cost that a signed refresh takes.
 const SIGNED_SHARE: f64 = 0.5;
 
 /// What one refresh finds changed in a table.
@@ -46,7 +46,9 @@ pub(crate) struct Pace {
     /// What one refresh finds changed, short of the whole.
     rows: f64,
     keeps_files: bool,
-    /// Since the table's first read.
+    /// The share of the rewrites that leave the rows as they were.
+    reloads: f64,
+    /// The others, since the table's first read.
     rewrites: f64,
 }
 
@@ -74,17 +76,24 @@ fn pace(churn: &TableChurn, settings: &Settings) -> Pace {
     let (rewrites, partial): (Vec<&TableChange>, Vec<&TableChange>) =
         churn.changes.iter().partition(|change| change.mode == WriteMode::Whole);
     let (partial_refreshes, _) = waits(partial.iter().copied(), sync_ms);
+    let (reloads, changing): (Vec<&TableChange>, Vec<&TableChange>) =
+        rewrites.iter().copied().partition(|change| change.same_rows);
     Pace {
         refreshes: by_worst(|(rate, _)| rate).map(|rate| rate * settings.horizon_ms as f64 * churn.presence),
         waiting: by_worst(|(_, share)| share),
         rows: partial.iter().map(|change| change.rate * change.rows).sum::<f64>() / partial_refreshes.max(1e-300),
         keeps_files: partial.iter().all(|change| Backlog::of(change).keeps_files),
-        rewrites: rewrites.iter().map(|change| change.count).sum(),
+        reloads: reloads.len() as f64 / rewrites.len().max(1) as f64,
+        rewrites: changing.iter().map(|change| change.count).sum(),
     }
 }
 
 pub(crate) fn paces(churn: &Churn, settings: &Settings) -> Paces {
     churn.tables().map(|(table, own)| (table.clone(), pace(own, settings))).collect()
+}
+
+fn slicing_of<'a>(view: &'a Priced, table: &str) -> Option<&'a Slicing> {
+    view.candidate.slicing.as_ref().filter(|slicing| &*slicing.table == table)
 }
 
 impl Upkeep {
@@ -94,18 +103,23 @@ impl Upkeep {
             return upkeep;
         }
         for (table, pace) in view.candidate.block.tables().into_iter().filter_map(|table| paces.get_key_value(table)) {
-            let slicing = view.candidate.slicing.as_ref().filter(|slicing| slicing.table == *table);
+            let slicing = slicing_of(view, table);
             let mut lost = 0.0;
             for ((mode, refreshes), waiting) in MODES.into_iter().zip(pace.refreshes).zip(pace.waiting) {
                 let backlog = Backlog { mode, rows: pace.rows, keeps_files: pace.keeps_files };
-                let (method, ms) = estimator.refresh(view, table, backlog);
+                let (mut method, mut ms) = estimator.refresh(view, table, backlog);
+                if mode == WriteMode::Whole && pace.reloads > 0.0 {
+                    ms += pace.reloads * (estimator.copy_ms(view, table) - ms);
+                    method = if pace.reloads > 0.5 { RefreshMethod::Copy } else { method };
+                }
                 (upkeep.refreshes, upkeep.refresh_ms) =
                     (upkeep.refreshes + refreshes, upkeep.refresh_ms + refreshes * ms);
                 if refreshes > most {
                     (upkeep.method, most) = (Some(method), refreshes);
                 }
                 let spoiled = slicing.filter(|_| mode < WriteMode::Whole).map(|own| own.spoiled_share(pace.rows));
-                lost += waiting * spoiled.unwrap_or(1.0);
+                lost += waiting
+                    * spoiled.into_iter().chain(estimator.signed_share(view, table, backlog)).fold(1.0, f64::min);
             }
             upkeep.usable_share *= (1.0 - lost).max(0.0);
             if pace.rewrites > upkeep.rewritten.as_ref().map_or(0.0, |(_, rewrites)| *rewrites) {
@@ -125,22 +139,34 @@ impl Upkeep {
 }
 
 impl Estimator {
+    /// The share of `table` that is read for the replaced files and the new ones, if that is worth it.
+    pub fn signed_share(&self, view: &Priced, table: &str, backlog: Backlog) -> Option<f64> {
+        let share = 2.0 * self.changed_share(view, table, backlog.rows);
+        let next = slicing_of(view, table).map_or(1.0, |slicing| slicing.spoiled_share(backlog.rows));
+        let is_possible = backlog.mode == WriteMode::Partitions && backlog.keeps_files;
+        (is_possible && share <= SIGNED_SHARE * next && view.candidate.subtracts_rows_of(table)).then_some(share)
+    }
+
+    fn changed_share(&self, view: &Priced, table: &str, rows: f64) -> f64 {
+        rows / slicing_of(view, table).map_or_else(|| self.statistics.table_rows(table), |slicing| slicing.rows)
+    }
+
+    /// After a reload of the same rows, that table is read and the view written again.
+    fn copy_ms(&self, view: &Priced, table: &str) -> f64 {
+        let columns = view.candidate.block.outputs.len() as f64;
+        let work = [self.statistics.table_rows(table), view.rows].map(|rows| Work::Scan { rows, columns });
+        self.model.build_ms(&work, view.rows, view.bytes.value).min(view.build_ms.value)
+    }
+
     /// How SYNC would bring a view up to date after `table` changed, and in what task time.
     pub fn refresh(&self, view: &Priced, table: &str, backlog: Backlog) -> (RefreshMethod, f64) {
-        let Backlog { mode, rows, keeps_files } = backlog;
-        let slicing = view.candidate.slicing.as_ref().filter(|slicing| &*slicing.table == table);
-        let changed_share = rows / slicing.map_or_else(|| self.statistics.table_rows(table), |slicing| slicing.rows);
-        // The replaced files are read, and the new ones.
-        let signed_share = 2.0 * changed_share;
-        let signs = keeps_files
-            && signed_share <= SIGNED_SHARE * slicing.map_or(1.0, |slicing| slicing.spoiled_share(rows))
-            && view.candidate.subtracts_rows_of(table);
-        let (method, share) = match (mode, slicing) {
-            (WriteMode::Append, _) if view.candidate.merges_appends_to(table) => {
-                (RefreshMethod::Merge, changed_share.min(1.0))
+        let (Backlog { mode, rows, .. }, slicing) = (backlog, slicing_of(view, table));
+        let (method, share) = match (mode, slicing, self.signed_share(view, table, backlog)) {
+            (WriteMode::Append, ..) if view.candidate.merges_appends_to(table) => {
+                (RefreshMethod::Merge, self.changed_share(view, table, rows).min(1.0))
             }
-            (WriteMode::Partitions, _) if signs => (RefreshMethod::Signed, signed_share),
-            (WriteMode::Append | WriteMode::Partitions, Some(slicing)) => {
+            (.., Some(share)) => (RefreshMethod::Signed, share),
+            (WriteMode::Append | WriteMode::Partitions, Some(slicing), _) => {
                 (RefreshMethod::Partitions, slicing.spoiled_share(rows))
             }
             _ => return (RefreshMethod::Full, view.build_ms.value),

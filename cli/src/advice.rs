@@ -17,8 +17,8 @@ fn watched(record: &TableRecord) -> Watched {
         _ => WriteMode::Whole,
     };
     let seen = |change: &TableChange| {
-        let &TableChange { at_ms, share, keeps_files, .. } = change;
-        SeenChange { at_ms, mode: mode(&change.kind), share, keeps_files }
+        let &TableChange { at_ms, share, keeps_files, same_rows, .. } = change;
+        SeenChange { at_ms, mode: mode(&change.kind), share, keeps_files, same_rows }
     };
     let changes = record.changes.iter().map(seen).collect();
     Watched { table: record.table.clone(), since_ms: record.since_ms, checked_ms: record.checked_ms, changes }

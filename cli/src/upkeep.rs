@@ -11,6 +11,7 @@ pub(crate) fn of_view(view: &View) -> Vec<String> {
     let folders = view.partition_by.first().map(|column| format!("partitioned by {column}"));
     let refreshes = view.upkeep.as_ref().map(|upkeep| {
         let method = match upkeep.method {
+            RefreshMethod::Copy => "by copying it",
             RefreshMethod::Merge => "by merging new rows",
             RefreshMethod::Signed => "from the changed files",
             RefreshMethod::Partitions => "by partition",

@@ -8,7 +8,8 @@ mod training;
 mod workload;
 
 pub use candidates::{
-    Candidate, Definition, LiteralOdds, Operators, ViewOdds, aggregations, exact_repeats, filter_unions, generalized,
+    Candidate, Definition, LiteralOdds, Operators, Slicing, ViewOdds, aggregations, exact_repeats, filter_unions,
+    generalized,
 };
 pub use statistics::Statistics;
 pub use training::{ScoredRun, Training, spread_of, usual_share};

@@ -62,11 +62,14 @@ pub struct TableChange {
     /// The table keeps the files that were replaced, and `share` is theirs.
     #[serde(default)]
     pub keeps_files: bool,
+    /// It left what the views read of the table as it was.
+    #[serde(default)]
+    pub same_rows: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Refresh {
-    /// `full`, `partitions`, `signed`, `merge` or `copy`.
+    /// `full`, `groups`, `partitions`, `signed`, `merge` or `copy`.
     pub method: String,
     /// Why it was not incremental.
     pub reason: Option<String>,

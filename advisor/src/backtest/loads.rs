@@ -59,11 +59,14 @@ impl<'a> Loads<'a> {
 
     /// What is left of the view's saving for a query that starts before the SYNC after some writes.
     /// Changed partitions are taken to be among those that the query reads.
-    pub fn usable_share(&self, query: &Observation) -> f64 {
+    pub fn usable_share(&self, query: &Observation, estimator: &Estimator) -> f64 {
         let before = |ms: i64| self.changes.partition_point(|(_, change)| change.at_ms < ms);
         let pending = &self.changes[before(self.ticks.last(query.start_ms))..before(query.start_ms.saturating_add(1))];
-        if pending.is_empty() {
-            return 1.0;
+        let Some(((first_table, first), later)) = pending.split_first() else { return 1.0 };
+        let backlog = later.iter().fold(Backlog::of(first), |backlog, (_, change)| backlog.and(Backlog::of(change)));
+        let is_one_table = later.iter().all(|(table, _)| table == first_table);
+        if let Some(share) = estimator.signed_share(self.view, first_table, backlog).filter(|_| is_one_table) {
+            return 1.0 - share;
         }
         let slicing = self.view.candidate.slicing.as_ref().filter(|slicing| {
             pending.iter().all(|(table, change)| **table == *slicing.table && change.mode < WriteMode::Whole)

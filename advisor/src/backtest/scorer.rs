@@ -122,7 +122,7 @@ impl Scorer {
         for (position, view) in shelf.views.iter().enumerate() {
             let loads = Loads::new(view, ticks, &self.estimator);
             for (slot, ms) in ledger.credit(&view.candidate, view.rows, &|_| true).savings {
-                let ms = ms * loads.usable_share(sample[ledger.template_of(slot)]);
+                let ms = ms * loads.usable_share(sample[ledger.template_of(slot)], &self.estimator);
                 if best.get(&slot).is_none_or(|(_, known)| ms > *known) {
                     best.insert(slot, (position, ms));
                 }

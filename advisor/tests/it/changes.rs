@@ -216,8 +216,10 @@ fn loads() -> Vec<Execution> {
 
 fn seen_by_sync(mode: WriteMode, share: f64, keeps_files: bool) -> Feedback {
     let loads = loads();
-    let changes =
-        loads[1..].iter().map(|load| SeenChange { at_ms: load.start_ms + HOUR_MS, mode, share, keeps_files }).collect();
+    let changes = loads[1..]
+        .iter()
+        .map(|load| SeenChange { at_ms: load.start_ms + HOUR_MS, mode, share, keeps_files, same_rows: false })
+        .collect();
     let (since_ms, checked_ms) = (loads[0].start_ms + 9 * HOUR_MS, loads[7].start_ms + 9 * HOUR_MS);
     let watched = Watched { table: "spark_catalog.shop.sales".into(), since_ms, checked_ms, changes };
     Feedback { tables: vec![watched], ..Feedback::default() }
@@ -248,6 +250,30 @@ fn a_refresh_is_priced_as_signed_for_a_small_change_of_known_size_and_for_exact_
     ] {
         assert_ne!(other, RefreshMethod::Signed);
     }
+}
+
+#[test]
+fn a_view_that_serves_through_a_merge_loses_little_while_it_waits() {
+    let queries = edited(repeated(only(&[ALL]), ALL, 12, 60_000), "max(", "count(");
+    let settings = Settings { sync_every_ms: 12 * HOUR_MS, ..Settings::default() };
+    let usable = |mode| {
+        let advice = advise(&workload(&queries), &settings, &seen_by_sync(mode, 0.002, true)).unwrap();
+        view_for(&advice, ALL).unwrap().upkeep.as_ref().unwrap().usable_share
+    };
+    let [merged, rewritten] = [WriteMode::Partitions, WriteMode::Whole].map(usable);
+    assert!(merged > 0.99 && rewritten < 0.85, "{merged} {rewritten}");
+}
+
+#[test]
+fn a_reload_of_the_same_rows_is_priced_as_a_copy() {
+    let queries = repeated(only(&[ALL]), ALL, 12, 60_000);
+    let [changing, same] = [false, true].map(|same_rows| {
+        let mut feedback = seen_by_sync(WriteMode::Whole, 1.0, false);
+        feedback.tables[0].changes.iter_mut().for_each(|change| change.same_rows = same_rows);
+        view_for(&advice_with(&queries, &feedback), ALL).unwrap().upkeep.clone().unwrap()
+    });
+    assert_eq!((changing.method, same.method), (RefreshMethod::Full, RefreshMethod::Copy));
+    assert!(same.estimated_refresh_ms < changing.estimated_refresh_ms, "{same:?} {changing:?}");
 }
 
 #[test]

@@ -25,7 +25,7 @@ pub use self::baselines::{exact_repeats, filter_unions};
 use self::draft::Draft;
 use self::effort::Effort;
 pub use self::literal_odds::{LiteralOdds, ViewOdds};
-use self::slicing::Slicing;
+pub use self::slicing::Slicing;
 pub use self::work::{Operators, aggregations};
 use crate::statistics::{PartitionWindow, Statistics};
 use crate::workload::{Stability, Template};

@@ -30,6 +30,7 @@ pub struct SeenChange {
     /// Of the table.
     pub share: f64,
     pub keeps_files: bool,
+    pub same_rows: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -40,6 +41,8 @@ pub struct TableChange {
     pub rows: f64,
     /// The table keeps the files that it replaced, and it is known how many rows they have.
     pub keeps_files: bool,
+    /// It left what views read of the table as it was, as most reloads of a dimension do.
+    pub same_rows: bool,
     /// How often such a change is expected, per millisecond.
     pub rate: f64,
     /// How many changes since the table's first read it stands for.
@@ -148,6 +151,7 @@ fn logged(writes: &[&Record]) -> Vec<TableChange> {
                 mode: write.mode,
                 rows,
                 keeps_files: write.keeps_files,
+                same_rows: false,
                 rate: 0.0,
                 count: 1.0,
                 share: None,
@@ -173,17 +177,30 @@ fn unlogged(
     // Two looks a minute apart do not make a rate.
     let watched_ms = watched_ms.max(if is_cut { SHORTEST_WATCH_MS } else { SHORTEST_SPAN_MS });
     let (mut found, mut before_ms) = (Vec::new(), since_ms);
-    for SeenChange { at_ms, mode, share, keeps_files } in seen {
+    // The writes that SYNC has not looked at are taken to be like those that it has.
+    let only_reloads = !seen.is_empty() && seen.iter().all(|change| change.same_rows);
+    logged.iter_mut().for_each(|change| change.same_rows = only_reloads);
+    for SeenChange { at_ms, mode, share, keeps_files, same_rows } in seen {
         let up_to = |ms: i64| logged.partition_point(|change| change.at_ms <= ms);
         let (between, age_ms) = (up_to(before_ms.min(at_ms))..up_to(at_ms), watch.checked_ms.saturating_sub(at_ms));
         let share = Some(share.clamp(0.0, 1.0) / between.len().max(1) as f64);
         if between.is_empty() && age_ms <= settings.window_ms {
             let (rate, count) = (settings.weight(age_ms) / settings.exposure(watched_ms), read_for_ms / watched_ms);
-            found.push(TableChange { at_ms, mode, rows: 0.0, keeps_files, rate, count, share, mode_is_known: true });
+            found.push(TableChange {
+                at_ms,
+                mode,
+                rows: 0.0,
+                keeps_files,
+                same_rows,
+                rate,
+                count,
+                share,
+                mode_is_known: true,
+            });
         }
         for change in &mut logged[between] {
             (change.mode, change.share, change.mode_is_known) = (change.mode.min(mode), share, true);
-            change.keeps_files = keeps_files;
+            (change.keeps_files, change.same_rows) = (keeps_files, same_rows);
         }
         before_ms = at_ms;
     }

@@ -104,7 +104,8 @@ private[build] final class BuildAttempt(
     }
     best.map { step =>
       val method = if (changes.isEmpty && ofFiles.nonEmpty) Refresh.Copy else step.method
-      step.copy(method = method, newRows = newRows.toMap ++ step.newRows)
+      val reloaded = ofFiles.keySet -- changes.keySet
+      step.copy(method = method, newRows = newRows.toMap ++ step.newRows, reloaded = reloaded)
     }
   }
 

@@ -19,6 +19,8 @@ import io.precast.view.{Definition, Lineage, RollingWindow, ViewFiles, ViewParti
  *   for each table that changed, rows among which are all that it did not have before
  * @param costShare
  *   its estimated cost over that of the next method, if that decided for it
+ * @param reloaded
+ *   the tables that have other files, and the same rows as far as the view reads them
  */
 private[build] final case class Increment(
     method: String,
@@ -26,7 +28,8 @@ private[build] final case class Increment(
     rows: LogicalPlan,
     kept: Seq[DataFolder],
     newRows: Map[String, () => Slice] = Map.empty,
-    costShare: Option[Double] = None)
+    costShare: Option[Double] = None,
+    reloaded: Set[String] = Set.empty)
 
 /**
  * A view's tables, as a refresh finds them.

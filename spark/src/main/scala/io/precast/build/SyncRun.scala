@@ -62,6 +62,7 @@ private[build] final class SyncRun(
   def withFindings(current: Builds, nowMs: Long): Builds = TableHistory.update(
     confirmed.foldLeft(current)(_.confirm(_)),
     staleness.sightings.toVector,
+    builder.reloads,
     nowMs,
     nowMs - Synchronizer.HistoryMs)
 

@@ -10,12 +10,17 @@ private[precast] final case class Sighting(source: SourceRecord, changes: Option
 private[build] object TableHistory {
   private val MaxChanges = 30
 
-  /** A table stays in the record while it has no view, or the advisor would try one again. */
-  def update(builds: Builds, sightings: Seq[Sighting], nowMs: Long, sinceMs: Long): Builds = {
+  /**
+   * A table stays in the record while it has no view, or the advisor would try one again.
+   *
+   * @param reloads
+   *   see [[ViewBuilder.reloads]]
+   */
+  def update(builds: Builds, sightings: Seq[Sighting], reloads: Seq[String], nowMs: Long, sinceMs: Long): Builds = {
     val seen = sightings.groupBy(_.source.table)
     val known = builds.tables.map(_.table).toSet
     val later = builds.tables.map { record =>
-      seen.get(record.table).fold(record)(advance(record, _, nowMs))
+      seen.get(record.table).fold(record)(advance(record, _, reloads.count(_ == record.table), nowMs))
     }
     val first = builds.live
       .flatMap(_.data.toList.flatMap(_.sources))
@@ -26,7 +31,7 @@ private[build] object TableHistory {
   }
 
   /** The view that is least behind tells best what the last change was. */
-  private def advance(record: TableRecord, sightings: Seq[Sighting], nowMs: Long): TableRecord = {
+  private def advance(record: TableRecord, sightings: Seq[Sighting], reloads: Int, nowMs: Long): TableRecord = {
     val source = sightings.head.source
     val change = sightings
       .flatMap(_.changes)
@@ -34,6 +39,7 @@ private[build] object TableHistory {
       .sortBy(_.bytes)
       .headOption
       .map(describe(_, source, nowMs))
+      .map(_.copy(sameRows = reloads >= sightings.count(_.changes.isDefined)))
     record.copy(
       files = source.files,
       checkedMs = nowMs,

@@ -23,6 +23,10 @@ private[precast] final class ViewBuilder(
     rates: Option[Rates],
     under: Option[Map[String, String]] = None) {
   private val facts = new TableFacts
+  private var reloaded = Vector.empty[String]
+
+  /** Each table as often as a refresh found the same rows in its new files. */
+  def reloads: Seq[String] = reloaded
 
   /**
    * Leaves no files behind if it fails.
@@ -110,6 +114,7 @@ private[precast] final class ViewBuilder(
           }
         }
       }
+      step.foreach(reloaded ++= _.reloaded)
       val (method, reason) = step.fold((Refresh.Full, _), taken => (taken.method, taken.reason))
       val ms = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - started)
       built.copy(

@@ -398,12 +398,15 @@ private[precast] final case class TableRecord(
  *   of the table's bytes
  * @param keepsFiles
  *   whether that is the share of the files replaced, and the table keeps those
+ * @param sameRows
+ *   whether it left what the views read of the table as it was
  */
 private[precast] final case class TableChange(
     atMs: Long,
     kind: String,
     share: Double,
-    keepsFiles: Boolean = false)
+    keepsFiles: Boolean = false,
+    sameRows: Boolean = false)
 
 /** How a write changed a table, in SYNC's records and in events. */
 private[precast] object WriteKind {

@@ -36,6 +36,9 @@ class ReloadSuite extends ViewSuite {
       check(ByKind, "mv")
     }
     assert(view("mv").data.get.keys.map(_.broken.isDefined) == Seq(true))
+    reload("(0, 'c', 1)", night = 3)
+    sync()
+    assert(builds.tables.flatMap(_.changes).map(_.sameRows) == Seq(true, true, false))
   }
 
   test("new facts are merged in beside such a reload") {
