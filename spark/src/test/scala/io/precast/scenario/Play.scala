@@ -44,6 +44,7 @@ final class Play(cluster: Cluster, platform: Platform) extends AutoCloseable {
   private val (plain, rewriting) = (cluster.newSession(platform), cluster.newSession(platform))
   private val sessions = Seq(plain, rewriting)
   private val views = mutable.Set.empty[String]
+  private val audited = mutable.Set.empty[String]
   private val hadoopKeys = mutable.Set.empty[String]
   private var targets = 0
   private var excuses = 0
@@ -59,7 +60,7 @@ final class Play(cluster: Cluster, platform: Platform) extends AutoCloseable {
     case scenario: Scenario =>
       (scenario.meanwhile ++ scenario.afterwards).foreach(apply)
       Verdict.Uncounted()
-    case Maintain(view, sql) if views(view) && sql.startsWith("REFRESH") =>
+    case Maintain(view, sql) if audited(view) && sql.startsWith("REFRESH") =>
       attempt(perform(step)).fold(error => Verdict.Uncounted(Some(error)), _ => audit(view))
     case _ => Verdict.Uncounted(Try(perform(step)).failed.toOption)
   }
@@ -79,6 +80,8 @@ final class Play(cluster: Cluster, platform: Platform) extends AutoCloseable {
     case build: Build =>
       query(rewriting, build.sql)
       views += build.view
+      // ORC changes some values, and Precast then keeps the view from queries.
+      if (!build.options.contains("USING orc")) audited += build.view
     case Maintain(view, sql) => if (views(view)) query(rewriting, sql)
     case InBoth(sql) => sessions.foreach(query(_, sql))
     case HadoopSetting(key, value) =>
@@ -91,7 +94,7 @@ final class Play(cluster: Cluster, platform: Platform) extends AutoCloseable {
   /** VERIFY computes the definition from the tables, whatever the refresh reused. */
   private def audit(view: String): Verdict = attempt {
     val shown = query(rewriting, "SHOW MATERIALIZED VIEWS").collect()
-    val refresh = shown.find(_.getAs[String]("name").endsWith(s".$view")).flatMap { row =>
+    val refresh = shown.find(_.getAs[String]("name") == view).flatMap { row =>
       Option(row.getAs[String]("last_refresh"))
     }
     val method = refresh.fold("none")(_.takeWhile(_ != ','))
