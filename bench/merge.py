@@ -1,4 +1,4 @@
-"""What a MERGE into 2% of a lake table's files costs: refresh against a rebuild."""
+"""What a MERGE into 2% of a lake table's files costs: refresh against a rebuild, and queries before the refresh."""
 
 import argparse
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 from bench.append import time_statement
-from bench.spark import start_spark
+from bench.spark import run_statement, start_spark
 
 FILES = 100
 TOUCHED_FILES = 2
@@ -19,6 +19,11 @@ VIEWS = {
     "FROM {sales} JOIN items USING (item_id) GROUP BY day, category, store_id",
     "by_item": "SELECT item_id, channel, sum(paid) AS paid, max(qty) AS most FROM {sales} GROUP BY item_id, channel",
 }
+QUERIES = (
+    "SELECT category, sum(paid) FROM {sales} JOIN items USING (item_id) GROUP BY category",
+    "SELECT day, sum(qty), count(*) FROM {sales} JOIN items USING (item_id) WHERE store_id < 9 GROUP BY day",
+    "SELECT channel, sum(paid) FROM {sales} GROUP BY channel",
+)
 
 
 def lake_settings(lake: str, folder: Path) -> dict[str, str]:
@@ -50,6 +55,14 @@ def contents(spark: SparkSession, view: str) -> list[str]:
     return sorted(map(str, spark.table(view).collect()))
 
 
+def ask(spark: SparkSession, sales: str, *, rewrite: bool) -> tuple[float, list[list[str]]]:
+    """The time of all the queries, and their rows."""
+    runs = [run_statement(spark, "query", query.format(sales=sales), rewrite=rewrite) for query in QUERIES]
+    if rewrite and not all(run.views_read(VIEWS) for run in runs):
+        raise SystemExit("error: a query read no view")
+    return sum(run.seconds for run in runs), [sorted(map(str, run.result["rows"])) for run in runs]
+
+
 def one_round(spark: SparkSession, sales: str, number: int, rows_per_file: int) -> dict[str, float]:
     first, end = (at * TOUCHED_FILES * rows_per_file for at in (number, number + 1))
     spark.sql(
@@ -58,6 +71,8 @@ def one_round(spark: SparkSession, sales: str, number: int, rows_per_file: int) 
         "WHEN MATCHED AND new.qty = 0 THEN DELETE WHEN MATCHED THEN UPDATE SET *"
     )
     times = {}
+    times["queries plain"], expected = ask(spark, sales, rewrite=False)
+    times["queries before refresh"], before = ask(spark, sales, rewrite=True)
     for view in VIEWS:
         times[f"refresh {view}"] = time_statement(spark, f"REFRESH MATERIALIZED VIEW {view}")
         method = spark.sql("SHOW MATERIALIZED VIEWS").where(f"name LIKE '%{view}'").collect()[0]["last_refresh"]
@@ -65,6 +80,9 @@ def one_round(spark: SparkSession, sales: str, number: int, rows_per_file: int) 
         times[f"rebuild {view}"] = time_statement(spark, f"ALTER MATERIALIZED VIEW {view} REBUILD")
         if method != "signed" or refreshed != contents(spark, view):
             raise SystemExit(f"error: {view} was not refreshed to its rebuilt rows by signed changes ({method})")
+    times["queries after refresh"], after = ask(spark, sales, rewrite=True)
+    if not expected == before == after:
+        raise SystemExit("error: a query gave other rows with a view")
     return times
 
 
@@ -84,6 +102,8 @@ def run(options: argparse.Namespace, folder: Path) -> dict[str, float]:
             times[name].append(seconds)
     # The first round warms the JVM up.
     result = {name: statistics.median(all_times[1:]) for name, all_times in times.items()}
+    plain, before, after = (result[f"queries {when}"] for when in ("plain", "before refresh", "after refresh"))
+    result["gain kept before refresh"] = (plain - before) / (plain - after)
     return result | {f"refresh share {view}": result[f"refresh {view}"] / result[f"rebuild {view}"] for view in VIEWS}
 
 

@@ -155,12 +155,17 @@ private[build] final class Increments(
     }
   }
 
-  private def changeOf(merger: Merger)(ofTable: (LogicalPlan, String) => RowChange) =
-    RowChange.of(
-      merger.input,
-      Function.unlift { (leaf: LogicalPlan) =>
-        SourceTable.of(leaf).toOption.map(_.id).filter(changes.contains).map(ofTable(leaf, _))
-      })
+  private def changeOf(merger: Merger)(
+      ofTable: (LogicalPlan, String) => RowChange): Option[RowChange] = {
+    def changedTable(leaf: LogicalPlan) =
+      SourceTable.of(leaf).toOption.map(_.id).filter(changes.contains)
+    // A subquery's result may reach any row, and that of the crown's own lies outside its input.
+    if (plan.subqueriesAll.flatMap(_.collectLeaves()).exists(changedTable(_).isDefined)) None
+    else {
+      val ofLeaf = (leaf: LogicalPlan) => changedTable(leaf).map(ofTable(leaf, _))
+      RowChange.of(merger.input, Function.unlift(ofLeaf))
+    }
+  }
 
   private def over(merger: Merger, rows: Option[LogicalPlan]): LogicalPlan =
     merger.over(rows.map(SomeFiles.scanned))

@@ -43,16 +43,12 @@ private[build] object RowChange {
    * Absent if a changed table is read through more than joins, filters and unions.
    *
    * @param leaves
-   *   defined for those of the tables that changed
+   *   defined for those of the tables that changed, of which no subquery may read one
    */
   def of(plan: LogicalPlan, leaves: PartialFunction[LogicalPlan, RowChange]): Option[RowChange] = {
-    def isTouched(node: LogicalPlan) =
-      node
-        .collectWithSubqueries { case part if part.children.isEmpty => part }
-        .exists(leaves.isDefinedAt)
+    def isTouched(node: LogicalPlan) = node.collectLeaves().exists(leaves.isDefinedAt)
     def derive(node: LogicalPlan): Option[RowChange] = node match {
       case _ if !isTouched(node) => Some(RowChange(node, node, None, None))
-      case _ if node.subqueries.exists(isTouched) => None
       case _ if node.children.isEmpty => leaves.lift(node)
       case join: Join if join.joinType == FullOuter => derive(asUnion(join))
       case join: Join =>

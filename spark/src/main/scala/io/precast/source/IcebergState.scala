@@ -45,8 +45,8 @@ private[source] final class IcebergState(
       bytesThen: Option[Long]): Option[FileDifference] =
     Some(idOf(snapshot)).filter(_.forall(table.snapshot(_) != null)).map { built =>
       val files = filesSince(built)
-      val changed = IcebergState.differences.getOrPut((table.uuid, built, current))(files.changed)
-      FileDifference.of(changed, files)
+      val key = (table.uuid, schema, built, current)
+      FileDifference.of(IcebergState.differences.getOrPut(key)(files.changed), files)
     }
 
   private def filesSince(built: Option[Long]) =
@@ -109,7 +109,7 @@ private object IcebergState {
   private val Empty = "empty"
 
   private val differences =
-    new Recent[(Any, Option[Long], Option[Long]), FileDifference.Entries[FileScanTask]]
+    new Recent[Product, FileDifference.Entries[FileScanTask]]
 
   private def appendedBetween(from: Long, to: Long): LogicalPlan => LogicalPlan = leaf =>
     IcebergSnapshots.appended(leaf.asInstanceOf[DataSourceV2Relation], from, to)

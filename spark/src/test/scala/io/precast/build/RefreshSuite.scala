@@ -41,6 +41,8 @@ class RefreshSuite extends DailySales {
       "SELECT count(DISTINCT qty) AS n FROM t" -> "no partition column",
       "SELECT sum(qty) AS s FROM t GROUP BY item" -> "does not store all its keys",
       "SELECT day, qty FROM t WHERE qty >= (SELECT avg(qty) FROM t)" -> "full",
+      "SELECT sum(id + (SELECT sum(qty) FROM t)) AS s FROM range(3)" -> "full",
+      "SELECT item, count(*) AS n, (SELECT count(*) FROM t) AS total FROM t GROUP BY 1" -> "full",
       "SELECT a.day, b.qty FROM t a JOIN t b ON a.item = b.item" -> "full"
     ).foreach { case (sql, how) =>
       create(sql)
