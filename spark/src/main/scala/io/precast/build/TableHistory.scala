@@ -16,11 +16,18 @@ private[build] object TableHistory {
    * @param reloads
    *   see [[ViewBuilder.reloads]]
    */
-  def update(builds: Builds, sightings: Seq[Sighting], reloads: Seq[String], nowMs: Long, sinceMs: Long): Builds = {
+  def update(
+      builds: Builds,
+      sightings: Seq[Sighting],
+      reloads: Seq[String],
+      nowMs: Long,
+      sinceMs: Long): Builds = {
     val seen = sightings.groupBy(_.source.table)
     val known = builds.tables.map(_.table).toSet
     val later = builds.tables.map { record =>
-      seen.get(record.table).fold(record)(advance(record, _, reloads.count(_ == record.table), nowMs))
+      seen
+        .get(record.table)
+        .fold(record)(advance(record, _, reloads.count(_ == record.table), nowMs))
     }
     val first = builds.live
       .flatMap(_.data.toList.flatMap(_.sources))
@@ -31,7 +38,11 @@ private[build] object TableHistory {
   }
 
   /** The view that is least behind tells best what the last change was. */
-  private def advance(record: TableRecord, sightings: Seq[Sighting], reloads: Int, nowMs: Long): TableRecord = {
+  private def advance(
+      record: TableRecord,
+      sightings: Seq[Sighting],
+      reloads: Int,
+      nowMs: Long): TableRecord = {
     val source = sightings.head.source
     val change = sightings
       .flatMap(_.changes)
