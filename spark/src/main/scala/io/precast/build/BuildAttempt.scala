@@ -4,14 +4,15 @@ import scala.collection.mutable
 
 import org.apache.hadoop.fs.Path
 import org.apache.spark.sql.SparkSession
+import org.apache.spark.sql.catalyst.expressions.Attribute
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.catalyst.trees.TreePattern
 import org.apache.spark.sql.precast.Sessions
 
 import io.precast.access.Audience
-import io.precast.common.{PrecastException, Rates, Settings}
+import io.precast.common.{PrecastException, Rates, Settings, Threads}
 import io.precast.planning.ViewRegistry
-import io.precast.source.{Changes, Ledgers, ResultSettings, SourceTable, TableState}
+import io.precast.source.{Changes, FileDifference, Ledgers, ResultSettings, SourceTable, TableState}
 import io.precast.store._
 import io.precast.view.{ClockWatch, Definition, RollingWindow, ViewFiles}
 
@@ -27,7 +28,8 @@ private[build] final class BuildAttempt(
     folder: Path,
     limits: Limits,
     flaw: Option[String],
-    facts: TableFacts#Draft) {
+    facts: TableFacts#Draft,
+    shared: SharedChanges) {
   private val startedMs = System.currentTimeMillis()
   private val conf = spark.sessionState.newHadoopConf()
   private val audience = Some(new Audience(conf)).filter(_ => new Settings(spark).guardsData)
@@ -87,12 +89,14 @@ private[build] final class BuildAttempt(
     }
     val changes = ofFiles -- compared.collect { case (table, (was, is)) if was == is => table }
     val sizes = scanned.map(source => source.table -> source.bytes.getOrElse(0L)).toMap
+    def asBuilt(table: SourceTable) = old.data.flatMap(_.sources.find(_.table == table.id))
     def differenceOf(table: SourceTable) =
-      old.data.flatMap(_.sources.find(_.table == table.id)).flatMap { built =>
-        stateOf(table).differenceFrom(built, ledgers.of(built, conf))
-      }
+      asBuilt(table).flatMap(built => stateOf(table).differenceFrom(built, ledgers.of(built, conf)))
+    def netOf(table: SourceTable, files: FileDifference, leaf: LogicalPlan, used: Seq[Attribute]) =
+      asBuilt(table).flatMap(
+        shared.between(_, table.record(stateOf(table)), files)(spark, leaf, used))
     def beside(groups: Option[ChangedGroups]) = {
-      val found = FoundTables(changes -- groups.toList.flatMap(_.ids), sizes, differenceOf)
+      val found = FoundTables(changes -- groups.toList.flatMap(_.ids), sizes, differenceOf, netOf)
       new Increments(old, files, withStates, window, found, groups, rates).best
     }
     val newRows =
@@ -124,18 +128,11 @@ private[build] final class BuildAttempt(
     else matching.fold(_ => Nil, keyCheck.find(_, scanned))
 
   def write(increment: Increment, old: ViewData): ViewRecord = {
-    val (found, declared) = old.keys.partition(_.found)
-    val hasSameKeys = increment.method == Refresh.Copy && keyCheck.areAsDeclared(declared)
-    def stillHolds(key: KeyRecord) =
-      if (increment.newRows.contains(key.parent)) keyCheck.holds(key, None)
-      else increment.newRows.get(key.table).forall(rows => keyCheck.holds(key, Some(rows())))
-    write(
-      planOf(increment.rows),
-      Some(increment -> old),
-      (if (hasSameKeys) declared else keyCheck.declared()) ++ found
-        .filterNot(keyCheck.isSuperseded)
-        .filter(stillHolds)
-    )
+    val plan = planOf(increment.rows)
+    // A refresh is short and has few tasks, so there is room for the checks beside it.
+    Threads.beside("keys", spark)(keyCheck.after(old.keys, increment.newRows)) { keys =>
+      write(plan, Some(increment -> old), keys())
+    }
   }
 
   private def planOf(reused: LogicalPlan): BuildPlan = {
@@ -156,7 +153,7 @@ private[build] final class BuildAttempt(
     audience.foreach(_.createClosed(folder))
     ViewWriter.write(
       spark,
-      plan.toWrite(isLarge),
+      plan.toWrite(isLarge, isGathered = reused.exists(_._1.endsInShuffle)),
       view.format,
       plan.encodings,
       view.partitionBy,

@@ -74,9 +74,13 @@ private[build] final class BuildPlan(query: LogicalPlan, view: ViewRecord, hidde
    *
    * @param isLarge
    *   whether it may take several files. Each then gets a range of the order, for one more shuffle.
+   * @param isGathered
+   *   whether its rows come from few tasks already
    */
-  def toWrite(isLarge: Boolean): LogicalPlan =
-    if (order.isEmpty) balanced
+  def toWrite(isLarge: Boolean, isGathered: Boolean): LogicalPlan =
+    if (isGathered && partitionColumns.isEmpty && (order.isEmpty || !isLarge)) {
+      if (order.isEmpty) named else sorted(named, first = Nil)
+    } else if (order.isEmpty) balanced
     else if (!isLarge || partitionColumns.nonEmpty) sorted(balanced, first = Nil)
     // Spark samples the rows for the ranges, and would compute them twice but for the shuffle beneath.
     else Sort(order.map(SortOrder(_, Ascending)), true, balanced)

@@ -4,6 +4,7 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate.{AggregateExpression, First, Max}
 import org.apache.spark.sql.catalyst.plans.logical._
 
+import io.precast.functions.Ties
 import io.precast.rewrite.aggregates.Measure
 import io.precast.view.Crown
 
@@ -35,26 +36,32 @@ private[build] final class GroupChanges(
     case _ => None
   }
 
+  /** For each extreme whose ties are stored, their position. */
+  private val ties: Map[Int, Int] = (for {
+    (column, extreme) <- groups.columns.zipWithIndex
+    call <- Ties.of(column).toList
+    position = groups.columns.indexWhere(_.semanticEquals(call)) if position >= 0
+  } yield extreme -> position).toMap
+
+  private def isNetted(i: Int): Boolean = measures(i).isDefined || ties.values.exists(_ == i)
+
   /** Such as an average, which the merge computes from other columns. */
   private val derived: Seq[Int] = stored.indices.filter { i =>
-    measures(i).isEmpty && groups.columns(i).exists(_.isInstanceOf[AggregateExpression])
+    !isNetted(i) && groups.columns(i).exists(_.isInstanceOf[AggregateExpression])
   }
 
-  /**
-   * Parts of groups for a merge, with the definition's columns and then a flag. No part of a group
-   * counts if one of them is flagged. Each argument has at most one row for a group.
-   */
-  def parts(old: LogicalPlan, added: LogicalPlan, removed: LogicalPlan): LogicalPlan = {
+  /** Each argument has at most one row for a group. */
+  def parts(old: LogicalPlan, added: LogicalPlan, removed: LogicalPlan): Parts = {
     def tagged(tags: Any*) = Union(Seq(old, added, removed).zip(tags).map { case (rows, tag) =>
       Project((rows.output :+ Literal(tag)).map(Alias(_, "part")()), rows)
     })
     val unknown = AttributeSet(derived.map(stored))
     if (derived.forall(merged(_).references.intersect(unknown).isEmpty)) {
       netted(tagged(Old, Added, Removed))
-    } else tagged(false, false, true)
+    } else Parts(tagged(false, false, true), mayBeFlagged = true, areWhole = false)
   }
 
-  private def netted(all: LogicalPlan): LogicalPlan = {
+  private def netted(all: LogicalPlan): Parts = {
     def ofSide(side: Int, value: Expression) = {
       val own = If(EqualTo(all.output.last, Literal(side)), value, nothing(value))
       Alias(Max(own).toAggregateExpression(), "side")()
@@ -63,7 +70,7 @@ private[build] final class GroupChanges(
     val gathered: Seq[Seq[Alias]] = stored.indices.map { i =>
       val column = all.output(i)
       def single(value: Expression) = Seq(Alias(value, "part")())
-      if (measures(i).isDefined) Seq(Old, Added, Removed).map(ofSide(_, column))
+      if (isNetted(i)) Seq(Old, Added, Removed).map(ofSide(_, column))
       else if (derived.contains(i)) single(nothing(column))
       else if (keys.contains(stored(i))) single(column)
       else single(First(column, ignoreNulls = false).toAggregateExpression())
@@ -78,27 +85,47 @@ private[build] final class GroupChanges(
       measures.zip(columns).collectFirst {
         case (Some(Measure(Measure.Tally, argument)), three) if isOf(argument) => total(three)
       }
-    val results = measures.zip(columns).map {
-      case (Some(measure), three) =>
-        Some(resultOf(measure, three, count(_.semanticEquals(measure.argument))))
-      case _ => None
+    // Of the rows that had the old extreme, those that are still there.
+    def tiesLeft(i: Int): Option[Expression] = ties.get(i).map(columns).map { counts =>
+      def of(side: Int) = Ties.at(columns(i)(Old), columns(i)(side), counts(side))
+      Subtract(of(Old), of(Removed))
     }
+    val results = measures.zipWithIndex.map { case (found, i) =>
+      found.map(own =>
+        resultOf(own, columns(i), count(_.semanticEquals(own.argument)), tiesLeft(i)))
+    }
+    val newTies: Map[Int, Expression] =
+      for ((i, position) <- ties; result <- results(i); left <- tiesLeft(i))
+        yield position -> Add(
+          Ties.at(result.value, columns(i)(Old), left),
+          Ties.at(result.value, columns(i)(Added), columns(position)(Added)))
     val untouched = Seq(IsNull(hasRemoved.toAttribute), IsNotNull(hasAdded.toAttribute))
     val (isGone, mayBeGone) = count(value => value.foldable && !value.nullable) match {
       case _ if keys.isEmpty => (False, False)
       case Some(rows) => (isZero(rows), False)
       case None => (False, Not((untouched ++ results.flatten.map(_.showsRows)).reduce(Or)))
     }
-    val values = results.zip(columns).map { case (result, own) =>
-      result.fold[Expression](own.head)(_.value)
+    val values = stored.indices.map { i =>
+      results(i).map(_.value).orElse(newTies.get(i)).getOrElse(columns(i).head)
     }
     val doubts = (mayBeGone +: results.flatten.map(_.isInDoubt)).filter(_ != False)
     val isInDoubt = doubts.reduceOption(Or).getOrElse(False)
-    Project((values :+ isInDoubt).map(Alias(_, "part")()), Filter(Not(isGone), sides))
+    val rows = Project((values :+ isInDoubt).map(Alias(_, "part")()), Filter(Not(isGone), sides))
+    Parts(rows, mayBeFlagged = doubts.nonEmpty, areWhole = derived.isEmpty)
   }
 }
 
-private object GroupChanges {
+private[build] object GroupChanges {
+
+  /**
+   * @param rows
+   *   parts of groups, with the definition's columns and then a flag. No part of a group counts if
+   *   one of them is flagged.
+   * @param areWhole
+   *   whether each is a row of the view, which needs no merge
+   */
+  final case class Parts(rows: LogicalPlan, mayBeFlagged: Boolean, areWhole: Boolean)
+
   private val Old = 0
   private val Added = 1
   private val Removed = 2
@@ -111,14 +138,12 @@ private object GroupChanges {
   private def isExact(measure: Measure): Boolean =
     measure.kind != Measure.Total || measure.isReversible
 
-  /** Whether no row of these [[GroupChanges.parts]] can be flagged. */
-  def areSure(parts: LogicalPlan): Boolean = parts match {
-    case Project(list, _) => list.last.children == Seq(False)
-    case _ => false
-  }
-
   /** @param count of the values that are left, if the view keeps one */
-  private def resultOf(measure: Measure, sides: Seq[Attribute], count: Option[Expression]) = {
+  private def resultOf(
+      measure: Measure,
+      sides: Seq[Attribute],
+      count: Option[Expression],
+      tiesLeft: Option[Expression]) = {
     val (old, added, removed) = (sides(Old), sides(Added), sides(Removed))
     def unlessEmpty(value: Expression, isInDoubt: Expression) = {
       val isEmpty = count.fold(False)(isZero)
@@ -127,7 +152,10 @@ private object GroupChanges {
       Result(left, doubt, And(IsNotNull(left), Not(isInDoubt)))
     }
     def extreme(best: Expression, beats: (Expression, Expression) => Expression) = {
-      val stays = Or(IsNull(removed), EqualNullSafe(beats(old, removed), True))
+      val isHeld = tiesLeft.fold(EqualNullSafe(beats(old, removed), True): Expression) {
+        GreaterThan(_, Literal(0L))
+      }
+      val stays = Or(IsNull(removed), isHeld)
       val isReplaced = EqualNullSafe(beats(old, added), False)
       unlessEmpty(If(stays, best, added), Not(Or(stays, isReplaced)))
     }

@@ -3,10 +3,18 @@ package io.precast.build
 import org.apache.spark.sql.catalyst.expressions.{And, Attribute, Expression, Literal, Not, Or}
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, LocalRelation, LogicalPlan, Union}
 
-import io.precast.common.{Rates, Setting, Settings}
+import io.precast.common.{Rates, Renamed, Setting, Settings}
 import io.precast.source.{Changes, FileDifference, PartitionValues, Region, Slice, SourceTable}
 import io.precast.store.{DataFolder, Refresh, ViewRecord}
-import io.precast.view.{Definition, Lineage, RollingWindow, ViewFiles, ViewPartition}
+import io.precast.view.{
+  Crown,
+  Definition,
+  Lineage,
+  RollingWindow,
+  UsedColumns,
+  ViewFiles,
+  ViewPartition
+}
 
 /**
  * A refresh that reuses a view's data.
@@ -21,6 +29,8 @@ import io.precast.view.{Definition, Lineage, RollingWindow, ViewFiles, ViewParti
  *   its estimated cost over that of the next method, if that decided for it
  * @param reloaded
  *   the tables that have other files, and the same rows as far as the view reads them
+ * @param endsInShuffle
+ *   whether Spark gathers its rows into few tasks anyway
  */
 private[build] final case class Increment(
     method: String,
@@ -29,7 +39,8 @@ private[build] final case class Increment(
     kept: Seq[DataFolder],
     newRows: Map[String, () => Slice] = Map.empty,
     costShare: Option[Double] = None,
-    reloaded: Set[String] = Set.empty)
+    reloaded: Set[String] = Set.empty,
+    endsInShuffle: Boolean = false)
 
 /**
  * A view's tables, as a refresh finds them.
@@ -38,11 +49,14 @@ private[build] final case class Increment(
  *   by table, for those that changed
  * @param sizes
  *   of all of them
+ * @param netOf
+ *   for a leaf and its used columns, the rows that its table lost and gained, if other views need them too
  */
 private[build] final case class FoundTables(
     changes: Map[String, Changes],
     sizes: Map[String, Long],
-    differenceOf: SourceTable => Option[FileDifference])
+    differenceOf: SourceTable => Option[FileDifference],
+    netOf: (SourceTable, FileDifference, LogicalPlan, Seq[Attribute]) => Option[(Slice, Slice)])
 
 /**
  * Works out how to bring a view up to date without reading all of its tables.
@@ -102,17 +116,17 @@ private[build] final class Increments(
     }
 
   private def merged: Either[String, Increment] = {
-    val merger = Merger.of(plan)
     val whatChanged = changed match {
       case Seq(scan) => scan.how.appended.left.toOption.map(how => s"in ${scan.table.id} $how")
       case _ if changes.size == 1 => Some(s"the view reads ${changes.keys.mkString} more than once")
       case _ => Some(s"several tables changed (${changes.keys.toList.sorted.mkString(", ")})")
     }
-    val attempt = merger.left.map(Some(_).filter(_ => whatChanged.isEmpty)).flatMap { merger =>
-      appended(merger).fold(fromDifferences(merger))(Right(_))
-    }
-    attempt.left.map { obstacle =>
-      (whatChanged ++ obstacle).reduceOption(_ + ", " + _).getOrElse(Merger.TooComplex)
+    Merger.of(plan).left.map(whatChanged.getOrElse(_)).flatMap { merger =>
+      val attempt = appended(merger).fold(fromDifferences(merger))(Right(_)).left.map { more =>
+        (whatChanged ++ more).reduceOption(_ + ", " + _).getOrElse(Merger.TooComplex)
+      }
+      val regroups = groups.isEmpty && merger.crown.exists(_.isInstanceOf[Crown.Groups])
+      attempt.map(_.copy(endsInShuffle = regroups))
     }
   }
 
@@ -130,18 +144,13 @@ private[build] final class Increments(
 
   /** On the left, what more there is to say of why not. */
   private def fromDifferences(merger: Merger): Either[Option[String], Increment] = {
-    val tables = changed.map(_.table).filter(_ => signedShare > 0).groupBy(_.id)
+    val fits = signedShare > 0 &&
+      changeOf(merger)((leaf, _) => RowChange.ofTable(leaf, Some(leaf), Some(leaf))).isDefined
+    val tables = changed.map(_.table).filter(_ => fits).groupBy(_.id)
     val differences: Map[String, FileDifference] =
       tables.flatMap { case (id, scans) => found.differenceOf(scans.head).map(id -> _) }
     val change = Some(differences).filter(_.size == changes.size).flatMap { _ =>
-      changeOf(merger) { (leaf, table) =>
-        val files = differences(table)
-        val keptBytes = (sizes(table) - files.added.fold(0L)(_.bytes)).max(0L)
-        RowChange.ofTable(
-          SomeFiles(leaf, keptBytes)(() => files.kept),
-          files.removed.map(SomeFiles.of(leaf, _)),
-          files.added.map(SomeFiles.of(leaf, _)))
-      }
+      changeOf(merger)((leaf, table) => ofFiles(leaf, differences(table), sizes(table)))
     }
     val newRows = differences.map { case (table, files) =>
       table -> (() => files.added.getOrElse(Slice(0, leaf => LocalRelation(leaf.output))))
@@ -153,6 +162,23 @@ private[build] final class Increments(
       }
       step.map(_.copy(newRows = newRows, costShare = Some(share))).left.map(Some(_))
     }
+  }
+
+  private def ofFiles(leaf: LogicalPlan, files: FileDifference, tableBytes: Long): RowChange = {
+    val keptBytes = (tableBytes - files.added.fold(0L)(_.bytes)).max(0L)
+    // Rows that were only copied are in none of the three then, which a second changed scan would miss.
+    lazy val net = Some(changed).collect { case Seq(only) => only.table }.flatMap { table =>
+      val used = UsedColumns.of(plan).flatMap(_._2).map(_.exprId).toSet
+      found.netOf(table, files, leaf, leaf.output.filter(column => used(column.exprId)))
+    }
+    def side(all: Option[Slice], own: ((Slice, Slice)) => Slice) =
+      all.map(rows => SomeFiles(leaf, rows.bytes)(() => net.fold(rows)(own)))
+    RowChange
+      .ofTable(
+        SomeFiles(leaf, keptBytes)(() => files.kept),
+        files.removed.map(SomeFiles.of(leaf, _)),
+        None)
+      .copy(removed = side(files.removed, _._1), added = side(files.added, _._2))
   }
 
   private def changeOf(merger: Merger)(
@@ -238,7 +264,7 @@ private[build] final class Increments(
         .filter(_ => stay.nonEmpty)
     }
     groups.fold(Increment(method, reason, window.restrict(rows), folders)) { some =>
-      val all = Union(Filter(some.contain(plan), plan), RowChange.renamed(outsideGroups(rows)))
+      val all = Union(Filter(some.contain(plan), plan), Renamed(outsideGroups(rows)))
       val others = if (changed.isEmpty) "" else s"; the other groups by $method"
       val why = s"rows of ${some.ids.toList.sorted.mkString(", ")} changed$others"
       Increment(Refresh.Groups, Some(why), window.restrict(all), folders)

@@ -13,11 +13,32 @@ import io.precast.view.Definition
 private[build] final class KeyCheck(definition: Definition) {
   private lazy val promised = DeclaredKeys.among(definition.sources)
 
-  def areAsDeclared(keys: Seq[KeyRecord]): Boolean =
-    keys.map(_.copy(broken = None)) == promised
+  def declared(): Seq[KeyRecord] = promised.map(checked(_, None))
 
-  def declared(): Seq[KeyRecord] = promised.map { key =>
-    val broken = breach(key, None)
+  /**
+   * The keys after a refresh. One that held needs only its table's new rows, unless its parent changed.
+   *
+   * @param newRows
+   *   see [[Increment]]
+   */
+  def after(before: Seq[KeyRecord], newRows: Map[String, () => Slice]): Seq[KeyRecord] = {
+    def isAsItWas(key: KeyRecord) = !newRows.contains(key.table) && !newRows.contains(key.parent)
+    def inDoubt(key: KeyRecord) =
+      if (newRows.contains(key.parent)) None else newRows.get(key.table).map(rows => rows())
+    val stillDeclared = promised.map { key =>
+      before.find(_.copy(broken = None) == key) match {
+        case Some(known) if isAsItWas(key) => known
+        case Some(known) if known.broken.isEmpty => checked(key, inDoubt(key))
+        case _ => checked(key, None)
+      }
+    }
+    stillDeclared ++ before.filter { key =>
+      key.found && !isSuperseded(key) && (isAsItWas(key) || holds(key, inDoubt(key)))
+    }
+  }
+
+  private def checked(key: KeyRecord, rows: Option[Slice]): KeyRecord = {
+    val broken = breach(key, rows)
     broken.foreach { how =>
       Log.warn(s"No query will rely on the foreign key from ${key.table} to ${key.parent}: $how")
     }
@@ -33,11 +54,11 @@ private[build] final class KeyCheck(definition: Definition) {
     if !isSuperseded(key) && holds(key, None)
   } yield key
 
-  def isSuperseded(found: KeyRecord): Boolean =
+  private def isSuperseded(found: KeyRecord): Boolean =
     promised.exists(key => key.table == found.table && key.parent == found.parent)
 
   /** @param rows those of the referring table to check, if not all */
-  def holds(key: KeyRecord, rows: Option[Slice]): Boolean =
+  private def holds(key: KeyRecord, rows: Option[Slice]): Boolean =
     try breach(key, rows).isEmpty
     catch {
       // The view itself may skip the partition that cannot be read.

@@ -18,7 +18,9 @@ private[build] final class ReadBack(spark: SparkSession, view: ViewRecord, files
 
   /** With the mean bytes of a value, for each column whose values vary in size. */
   def rowsAndWidths(): (Long, Map[String, Long]) = {
-    val rows = Sessions.dataFrame(spark, files.scan(spark))
+    val all = Sessions.dataFrame(spark, files.scan(spark))
+    // One task needs no shuffle.
+    val rows = if (files.bytes <= ViewWriter.RowGroupBytes) all.coalesce(1) else all
     val varying = rows.schema.filterNot { field =>
       UnsafeRow.isFixedLength(field.dataType) || field.dataType.isInstanceOf[DecimalType]
     }

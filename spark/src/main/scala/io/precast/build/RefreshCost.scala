@@ -6,6 +6,7 @@ import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.internal.SQLConf
 
 import io.precast.common.Rates
+import io.precast.common.TableSize.{width, Compression}
 import io.precast.source.{Slice, SourceTable}
 import io.precast.view.UsedColumns
 
@@ -99,8 +100,7 @@ private[build] final class RefreshCost(
 
 private object RefreshCost {
 
-  /** Guesses: stored over plain size, and the time for a row that is shuffled over one that is not. */
-  private val Compression = 0.25
+  /** A guess at the time for a row that is shuffled over one that is not. */
   private val ShuffleFactor = 8
 
   /** @param whole the rows that there would be, were all files read */
@@ -109,7 +109,4 @@ private object RefreshCost {
 
     def scaled(by: Double): Flow = copy(rows = rows * by, bytes = bytes * by)
   }
-
-  private def width(columns: Seq[Attribute]): Double =
-    columns.map(_.dataType.defaultSize).sum.max(1).toDouble
 }

@@ -4,6 +4,7 @@ import org.apache.spark.sql.catalyst.expressions.{Alias, Literal}
 import org.apache.spark.sql.catalyst.plans._
 import org.apache.spark.sql.catalyst.plans.logical._
 
+import io.precast.common.Renamed
 import io.precast.view.Lineage
 
 /**
@@ -116,13 +117,9 @@ private[build] object RowChange {
   private def asUnion(join: Join): LogicalPlan = {
     val alone = Join(join.right, join.left, LeftAnti, join.condition, JoinHint.NONE)
     val padding = join.left.output.map(c => Alias(Literal(null, c.dataType), c.name)())
-    Union(join.copy(joinType = LeftOuter), renamed(Project(padding ++ alone.output, alone)))
+    Union(join.copy(joinType = LeftOuter), Renamed(Project(padding ++ alone.output, alone)))
   }
 
   private def all(first: Option[LogicalPlan], second: Option[LogicalPlan]): Option[LogicalPlan] =
-    (first ++ second).reduceOption((a, b) => Union(a, renamed(b)))
-
-  /** The same rows under new ids, for a second branch of a union. */
-  def renamed(rows: LogicalPlan): LogicalPlan =
-    Project(rows.output.map(column => Alias(column, column.name)()), rows)
+    (first ++ second).reduceOption((a, b) => Union(a, Renamed(b)))
 }

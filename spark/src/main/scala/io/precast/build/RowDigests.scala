@@ -12,7 +12,7 @@ import org.apache.spark.sql.precast.Sessions
 import org.apache.spark.sql.types.StructType
 
 import io.precast.common.{Digest, Log, Problem}
-import io.precast.functions.{RowOrder, Types}
+import io.precast.functions.{OwnAggregate, RowOrder, Types}
 import io.precast.source.{DeclaredKeys, SourceTable}
 import io.precast.store.{RowDigest, SourceRecord}
 import io.precast.view.{Definition, Lineage, UsedColumns}
@@ -38,7 +38,8 @@ private[build] final class RowDigests(
   /** Absent where it would cost too much, or prove too little. */
   def of(table: String): Option[RowDigest] = TableFacts
     .small(table, definition, scanned)
-    .filter(source => source.bytes.exists(_ < largest) && !seesOrder)
+    .filter(source =>
+      source.bytes.exists(_ < largest) && !seesOrder && OwnAggregate.executorsHaveJar)
     .flatMap(read)
 
   private def read(source: SourceRecord): Option[RowDigest] = {

@@ -27,7 +27,7 @@ private[build] final class SampleWriter(spark: SparkSession, folders: DataFolder
     val plan = new BuildPlan(rows, view)
     ViewWriter.write(
       spark,
-      plan.toWrite(isLarge = false),
+      plan.toWrite(isLarge = false, isGathered = false),
       view.format,
       plan.encodings,
       plan.partitionBy,

@@ -9,7 +9,7 @@ import org.apache.spark.sql.execution.SQLExecution
 import org.apache.spark.sql.precast.Sessions
 import org.apache.spark.sql.types._
 
-import io.precast.build.RowChange.renamed
+import io.precast.common.Renamed
 import io.precast.functions.Types
 import io.precast.view.Crown
 
@@ -39,29 +39,33 @@ private[build] final class SignedMerger(spark: SparkSession, merger: Merger) {
       val merged = merge(LocalRelation(query.output)).asInstanceOf[Aggregate].aggregateExpressions
       val changes = new GroupChanges(groups, query.output, keys.map(_._2).distinct, merged)
       val parts = changes.parts(old, added, removed)
-      val flagged = if (GroupChanges.areSure(parts)) parts else planned(parts)
-      val asStored = query.output.zip(flagged.output).map { case (column, part) =>
-        Alias(part, column.name)(column.exprId)
+      val flagged = if (parts.mayBeFlagged) planned(parts.rows) else parts.rows
+      def finished(rows: LogicalPlan) = {
+        val columns = query.output.zip(flagged.output)
+        if (parts.areWhole) Project(columns.map(pair => Alias(pair._2, pair._1.name)()), rows)
+        else
+          merge(
+            Project(columns.map { case (own, part) => Alias(part, own.name)(own.exprId) }, rows))
       }
       val positions = keys.map(key => query.output.indexOf(key._2))
       val inDoubt =
-        if (flagged eq parts) Nil
+        if (!parts.mayBeFlagged) Nil
         else keysInDoubt(positions.map(flagged.output), flagged, maxInDoubt + 1)
-      if (inDoubt.isEmpty) Right(merge(Project(asStored, flagged)))
+      if (inDoubt.isEmpty) Right(finished(flagged))
       else if (keys.isEmpty || inDoubt.size > maxInDoubt) {
         Left("too many of its groups would have to be computed again")
       } else {
         val sure = joined(flagged, positions.map(flagged.output), inDoubt, LeftAnti)
-        Right(Union(merge(Project(asStored, sure)), only(keys.map(_._1), inDoubt)))
+        Right(Union(finished(sure), only(keys.map(_._1), inDoubt)))
       }
-    case _ => Right(Except(Union(old, renamed(added)), renamed(removed), isAll = true))
+    case _ => Right(Except(Union(old, Renamed(added)), Renamed(removed), isAll = true))
   }
 
   /** Runs the plan's shuffles now, so that each later use starts from their files. */
   private def planned(plan: LogicalPlan): LogicalPlan = {
     val frame = Sessions.dataFrame(spark, BuildPlan.failOnDecimalOverflow(plan))
     val execution = frame.queryExecution
-    val rows = SQLExecution.withNewExecutionId(execution)(execution.toRdd).map(_.copy())
+    val rows = SQLExecution.withNewExecutionId(execution)(execution.toRdd)
     val columns = frame.schema.zipWithIndex.map { case (c, i) => StructField(s"c$i", c.dataType) }
     Sessions.ofRows(spark, rows, StructType(columns)).queryExecution.analyzed
   }

@@ -61,6 +61,18 @@ private[precast] final class Staleness(
     view.folders.foreach(folder => audience.admit(new Path(folder.location), readers))
   }
 
+  /** A delete file is small, but a refresh reads all of each file that it applies to. */
+  private def inWholeFiles(
+      changes: Changes,
+      table: SourceTable,
+      state: TableState,
+      data: ViewData): Changes = (for {
+    built <- data.sources.find(_.table == table.id)
+    if table.keepsOldFiles && !changes.keepsFiles && changes.appended.isLeft
+    files <- state.differenceFrom(built, None)
+    bytes = (files.removed ++ files.added).map(_.bytes).foldLeft(0L)(_ max _)
+  } yield changes.copy(bytes = bytes, keepsFiles = true)).getOrElse(changes)
+
   private def checkSources(
       view: ViewRecord,
       data: ViewData,
@@ -79,7 +91,13 @@ private[precast] final class Staleness(
       Internals.withActive(session) {
         val changes = Staleness.changesSince(data, definition, stateOf, conf)
         val sources = definition.sources.map(table => table.record(stateOf(table))).distinct
-        sightings ++= sources.map(source => Sighting(source, changes.get(source.table)))
+        sightings ++= sources.map { source =>
+          val sized =
+            for (all <- changes.get(source.table);
+              table <- definition.sources.find(_.id == source.table))
+              yield inWholeFiles(all, table, stateOf(table), data)
+          Sighting(source, sized)
+        }
         val built = RollingWindow(view.rolling, data.bound)
         // Counting partitions is costly for a lake table, and they can change only with its rows.
         def window =

@@ -43,7 +43,9 @@ private[build] final class SyncRun(
   private val format = settings(Setting.Format)
   private val context = under.context
   private val tables = new ViewTables(spark)
-  private val builder = new ViewBuilder(spark, folders, manifest.rates, Some(context.settings))
+  private val shared = new SharedChanges(() => builds.live.filter(_.managed))
+  private val builder =
+    new ViewBuilder(spark, folders, manifest.rates, Some(context.settings), shared)
   private val staleness = new Staleness(spark, Some(context.settings))
   private val probes = new Probes(spark, store, folders, timeLimit, announce)
   private val hearings = new Hearings(spark, store, timeLimit, announce)
@@ -68,8 +70,20 @@ private[build] final class SyncRun(
 
   def steps(): Seq[SyncStep] = {
     if (manifest.ranked.nonEmpty) tables.createDatabase(settings.syncDatabase)
+    val viewSteps =
+      try syncViews()
+      finally shared.close()
+    val fresh = viewSteps.filter(step => SyncStep.UpToDate(step.action)).map(_.view)
+    hearings.time(fresh.flatMap(builds.find(_).toList))
+    val candidates = manifest.probes.filterNot(probe => resting(probe.id)).map(newRecord(_, None))
+    viewSteps ++ manifest.sketches.flatMap(measure) ++ probes.steps(
+      candidates,
+      store.currentBuilds())
+  }
+
+  private def syncViews(): Seq[SyncStep] = {
     var left = Budget.of(manifest)
-    val viewSteps = manifest.ranked.map { wanted =>
+    manifest.ranked.map { wanted =>
       bringForwardParent(wanted, left)
       val step = early.get(wanted.id).filter(stillStands(wanted, _)).getOrElse(sync(wanted, left))
       recordOf(wanted).filter(_.data.isDefined).foreach { view =>
@@ -79,12 +93,6 @@ private[build] final class SyncRun(
       viewsDone += 1
       step
     }
-    val fresh = viewSteps.filter(step => SyncStep.UpToDate(step.action)).map(_.view)
-    hearings.time(fresh.flatMap(builds.find(_).toList))
-    val candidates = manifest.probes.filterNot(probe => resting(probe.id)).map(newRecord(_, None))
-    viewSteps ++ manifest.sketches.flatMap(measure) ++ probes.steps(
-      candidates,
-      store.currentBuilds())
   }
 
   /** It gets the room that the views between the two are expected to leave. */

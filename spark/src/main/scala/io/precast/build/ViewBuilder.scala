@@ -21,7 +21,8 @@ private[precast] final class ViewBuilder(
     caller: SparkSession,
     folders: DataFolders,
     rates: Option[Rates],
-    under: Option[Map[String, String]] = None) {
+    under: Option[Map[String, String]] = None,
+    shared: SharedChanges = SharedChanges.NotShared) {
   private val facts = new TableFacts
   private var reloaded = Vector.empty[String]
 
@@ -93,7 +94,7 @@ private[precast] final class ViewBuilder(
     try {
       val (built, step) = Watchdog.run(spark, view.name, limit) {
         Internals.withActive(spark) {
-          val attempt = new BuildAttempt(spark, view, folder, limits, flaw, new facts.Draft)
+          val attempt = new BuildAttempt(spark, view, folder, limits, flaw, new facts.Draft, shared)
           isReusing = old.isDefined && whyFull.isEmpty
           val increment =
             for (record <- old; data <- record.data)

@@ -5,12 +5,8 @@ import scala.util.Try
 import org.apache.spark.{SparkConf, SparkEnv}
 import org.apache.spark.sql.catalyst.expressions.{BoundReference, Expression}
 
-/** An aggregate function of Precast's own. No other class of the jar runs on executors. */
-private[precast] trait OwnAggregate {
-
-  /** Whether it takes states, and not the values that they were made from. */
-  def resumes: Boolean
-}
+/** An aggregate function of Precast's own. Like the digests of rows, it needs the jar on executors. */
+private[precast] trait OwnAggregate
 
 private[precast] object OwnAggregate {
   private val JarLists = Seq(
@@ -29,7 +25,9 @@ private[precast] object OwnAggregate {
   def parameter(position: Int, argument: Expression): Expression =
     BoundReference(position, argument.dataType, nullable = true)
 
-  def canRun(e: Expression): Boolean = !e.exists(_.isInstanceOf[OwnAggregate]) ||
+  def canRun(e: Expression): Boolean = !e.exists(_.isInstanceOf[OwnAggregate]) || executorsHaveJar
+
+  def executorsHaveJar: Boolean =
     Option(SparkEnv.get).exists(env => reachesExecutors(jar, env.conf))
 
   private[functions] def reachesExecutors(jar: Option[String], conf: SparkConf): Boolean =

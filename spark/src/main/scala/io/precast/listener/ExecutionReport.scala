@@ -6,7 +6,7 @@ import scala.util.Try
 
 import com.fasterxml.jackson.databind.JsonNode
 import org.apache.spark.sql.catalyst.plans.logical.{Command, LogicalPlan}
-import org.apache.spark.sql.execution.QueryExecution
+import org.apache.spark.sql.execution.{QueryExecution, SparkPlan}
 import org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionEnd
 
 import io.precast.ExecutionEvent
@@ -75,7 +75,7 @@ private[listener] final class ExecutionReport(
       droppedEvents = droppedEvents,
       plan = plan.toOption,
       planOmitted = plan.left.toOption,
-      writes = statement.filterNot(_ => settings.isolated).flatMap(Writes.of),
+      writes = statement.filterNot(_ => settings.isolated).flatMap(Writes.of(_, executed)),
       tables = if (settings.isolated) Nil else tablesRead.map(_.id).distinct.map(redacted),
       withheld = planning.flatMap(_.withheld),
       viewsMatched = viewsMatched,
@@ -89,6 +89,9 @@ private[listener] final class ExecutionReport(
   /** A command that hides its query, as Delta's do, has no planning. */
   private def statement: Option[LogicalPlan] =
     planning.map(_.original).orElse(if (succeeded) Try(query.commandExecuted).toOption else None)
+
+  private def executed: Option[SparkPlan] =
+    if (succeeded) Try(query.executedPlan).toOption else None
 
   private def isOwnJob: Boolean =
     execution.description.startsWith("Precast build") && settings.isolated
@@ -110,10 +113,7 @@ private[listener] final class ExecutionReport(
         planning
           .flatMap(planned => queryOf(planned.original))
           .toRight("not a batch query")
-          .map { plan =>
-            val executed = if (succeeded) Try(query.executedPlan).toOption else None
-            new PlanEncoder(new Measurements(plan, executed), strips).encode(plan)
-          }
+          .map(plan => new PlanEncoder(new Measurements(plan, executed), strips).encode(plan))
           .filterOrElse(json => !secrets.exists(_.findFirstIn(json.toString).isDefined), "redacted")
       } catch {
         case Problem(_) if strips => Left("the plan could not be written")

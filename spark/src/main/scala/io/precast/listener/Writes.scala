@@ -7,6 +7,7 @@ import org.apache.spark.sql.catalyst.catalog.CatalogTable
 import org.apache.spark.sql.catalyst.expressions.{Expression, Literal}
 import org.apache.spark.sql.catalyst.plans.logical._
 import org.apache.spark.sql.catalyst.util.CaseInsensitiveMap
+import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.datasources._
 import org.apache.spark.sql.execution.datasources.v2.DataSourceV2Relation
 import org.apache.spark.sql.precast.Internals
@@ -17,7 +18,18 @@ import io.precast.store.WriteKind.{Append, Partitions, Whole}
 
 /** Says which table a command changes, and how much of it. */
 private[listener] object Writes {
-  def of(command: LogicalPlan): Option[JsonNode] = command match {
+
+  /** @param executed its plan, if it succeeded */
+  def of(command: LogicalPlan, executed: Option[SparkPlan]): Option[JsonNode] = {
+    def keepingFiles(write: ObjectNode): ObjectNode = executed
+      .flatMap(ReplacedFiles.rowsIn)
+      .foldLeft(write.put("keeps_files", true))(_.put("replaced_rows", _))
+    describe(command, keepingFiles)
+  }
+
+  private def describe(
+      command: LogicalPlan,
+      keepingFiles: ObjectNode => ObjectNode): Option[JsonNode] = command match {
     case insert: InsertIntoHadoopFsRelationCommand =>
       val some = insert.staticPartitions.nonEmpty || Internals.overwritesDynamically(insert)
       val mode = if (insert.mode == SaveMode.Append) Append else if (some) Partitions else Whole
@@ -59,8 +71,6 @@ private[listener] object Writes {
 
   private val DeltaCommands = Set("DeleteCommand", "UpdateCommand", "MergeIntoCommand")
     .map("org.apache.spark.sql.delta.commands." + _)
-
-  private def keepingFiles(write: ObjectNode): ObjectNode = write.put("keeps_files", true)
 
   private def scopeOf(condition: Expression): String =
     if (condition == Literal.TrueLiteral) Whole else Partitions

@@ -55,14 +55,11 @@ private[source] final class DeltaState(current: Snapshot)
       snapshot: String,
       bytesThen: Option[Long]): Option[FileDifference] = {
     val files = new DeltaFiles(current, cellOf)
-    val changed = differences.getOrPut(snapshot -> nameOf(current)) {
-      for {
-        size <- bytesThen
-        commits <- commitsAfter(versionOf(snapshot))
-        entries <- files.changedBy(commits, size)
-      } yield entries
-    }
-    changed.map(FileDifference.of(_, files))
+    for {
+      size <- bytesThen
+      commits <- commitsAfter(snapshot)
+      changed <- files.changedBy(commits, size)
+    } yield FileDifference.of(changed, files)
   }
 
   /** The time of the view's version tells it from another history with the same numbers. */
@@ -71,9 +68,12 @@ private[source] final class DeltaState(current: Snapshot)
   }.toOption.filter(nameOf(_) == snapshot)
 
   private def commitsSince(snapshot: String): Option[Seq[Seq[Action]]] =
-    commitsAfter(versionOf(snapshot)).filter(_ => stateNamed(snapshot).isDefined)
+    commitsAfter(snapshot).filter(_ => stateNamed(snapshot).isDefined)
 
-  private def commitsAfter(built: Long): Option[Seq[Seq[Action]]] = Try {
+  private def commitsAfter(snapshot: String): Option[Seq[Seq[Action]]] =
+    recentCommits.getOrTry(snapshot -> nameOf(current))(readCommits(versionOf(snapshot)))
+
+  private def readCommits(built: Long): Option[Seq[Seq[Action]]] = Try {
     val count = current.version - built
     def commitsFrom(version: Long): Iterator[(Long, Seq[Action])] =
       call(current.deltaLog, "getChanges", "startVersion" -> version, "failOnDataLoss" -> true)
@@ -148,7 +148,7 @@ private[source] object DeltaState {
 
   private val Compactions = Set("OPTIMIZE", "REORG", "COMPUTE STATS")
 
-  private val differences = new Recent[(String, String), Option[FileDifference.Entries[AddFile]]]
+  private val recentCommits = new Recent[(String, String), Seq[Seq[Action]]]
 
   /** The stored schema names the physical columns, which a drop or a rename changes. */
   def layoutOf(metadata: Metadata): Map[String, String] = Layout.columns(metadata.schema) ++

@@ -18,6 +18,13 @@ private[source] final class Recent[K, V <: AnyRef] {
     put(key, value)
     value
   }
+
+  /** A failure is not kept, as it may pass. */
+  def getOrTry(key: K)(compute: => Option[V]): Option[V] = get(key).orElse {
+    val value = compute
+    value.foreach(put(key, _))
+    value
+  }
 }
 
 private object Recent {

@@ -5,7 +5,7 @@ import org.apache.spark.sql.catalyst.expressions.aggregate.{AggregateExpression,
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.types.NullType
 
-import io.precast.functions.FunctionTable
+import io.precast.functions.{FunctionTable, Ties}
 import io.precast.rewrite.aggregates.{Measure, Regrouping}
 
 /**
@@ -27,7 +27,8 @@ private[precast] object HiddenStates {
     val hidden = Crown.of(query).toList.flatMap { crown =>
       val states = statesOf(crown)
       val counts = crown match {
-        case _: Crown.Groups if losesRows => countsOf(crown.columns ++ states.map(_.child))
+        case _: Crown.Groups if losesRows =>
+          countsOf(crown.columns ++ states.map(_.child)) ++ tiesOf(crown.columns)
         case _ => Nil
       }
       unlessStored(crown, states ++ counts).filter(isWanted)
@@ -64,6 +65,10 @@ private[precast] object HiddenStates {
     val rows = Alias(Count(Literal(1)).toAggregateExpression(), s"${Prefix}_rows")()
     if (calls.exists(_.isDistinct)) Nil else rows +: values
   }
+
+  private def tiesOf(columns: Seq[Expression]): Seq[Alias] =
+    for ((column, i) <- columns.zipWithIndex; ties <- Ties.of(column).toList)
+      yield Alias(ties, s"${Prefix}_ties_$i")()
 
   private def unlessStored(crown: Crown, all: Seq[Alias]): Seq[Alias] =
     all.foldLeft(Vector.empty[Alias]) { (kept, state) =>

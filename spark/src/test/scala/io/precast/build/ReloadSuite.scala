@@ -41,6 +41,24 @@ class ReloadSuite extends ViewSuite {
     assert(builds.tables.flatMap(_.changes).map(_.sameRows) == Seq(true, true, false))
   }
 
+  test("a declared key that held is checked on the new rows alone, and may break there") {
+    createTables()
+    reload("(0, 'a', 1), (1, 'b', 1), (2, 'b', 1)", night = 1)
+    run(
+      """ALTER TABLE sales SET TBLPROPERTIES
+         ('precast.foreignKey.item' = '(item) REFERENCES items (item)')""",
+      s"CREATE MATERIALIZED VIEW mv AS $ByKind"
+    )
+    val old = spark.table("sales").inputFiles.map(_.split('/').last)
+    val broken = Seq(1, 7, 2).map { item =>
+      run(s"INSERT INTO sales VALUES ($item, 5)")
+      val calls = ProbeFileSystem.callsDuring(run("REFRESH MATERIALIZED VIEW mv"))
+      val readsOld = calls.exists(call => call.startsWith("open") && old.exists(call.contains))
+      (view("mv").data.get.keys.map(_.broken.isDefined), readsOld)
+    }
+    assert(broken == Seq((Seq(false), false), (Seq(true), false), (Seq(true), true)))
+  }
+
   test("new facts are merged in beside such a reload") {
     createTables()
     run(s"CREATE MATERIALIZED VIEW mv AS $ByKind", "INSERT INTO sales VALUES (1, 5)")

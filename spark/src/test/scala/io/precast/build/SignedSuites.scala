@@ -1,7 +1,12 @@
 package io.precast.build
 
+import scala.collection.mutable
+
 import org.apache.spark.SparkConf
+import org.apache.spark.scheduler.{SparkListener, SparkListenerEvent}
 import org.apache.spark.sql.Row
+import org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionStart
+import org.apache.spark.sql.precast.Internals
 
 import io.precast.rewrite.Dice
 import io.precast.store.{Refresh, Setback}
@@ -108,6 +113,87 @@ private[build] abstract class SignedSuite extends ViewSuite with LoggedEvents {
     )
     assert(refresh() == "signed")
     assert(rows("TABLE mv ORDER BY item") == Seq(Row(2, 0L, 0), Row(3, null, null), Row(4, 2L, 2)))
+  }
+
+  test("an extreme that other rows share is kept with no look at them, until the last one goes") {
+    always()
+    create()
+    val extremes =
+      s"SELECT item, max(qty) AS m, min(price) FILTER (WHERE day = 0) AS p FROM $table GROUP BY 1"
+    run(
+      s"INSERT INTO $table SELECT id, 1, if(id < 3, 9, 2), if(id < 3, 1, 5), 0, 0 FROM range(0, 4, 1, 4)",
+      s"CREATE MATERIALIZED VIEW mv AS $extremes")
+    // Under this share it may compute no group again.
+    set("refresh.signedShare" -> "0.99")
+    def after(change: String) = { run(change); refresh().takeWhile(_ != ',') }
+    run(s"INSERT INTO $table SELECT id, 1, 0, 7, 0, 0 FROM range(10, 22, 1, 12)")
+    assert(after(s"INSERT INTO $table VALUES (4, 1, 9, 1, 0, 0)") == "merge")
+    val methods = Seq(0, 1, 2, 4).map(id => after(s"DELETE FROM $table WHERE id = $id"))
+    assert(methods == Seq("signed", "signed", "signed", "full"))
+  }
+
+  test("a view that is built from another counts its ties from that one's groups") {
+    create()
+    run(s"INSERT INTO $table ${newRows(30)}")
+    val coarse = s"SELECT item, max(qty) AS most, min(price) AS least FROM $table GROUP BY item"
+    val fine = s"SELECT item, qty, min(price) AS least FROM $table GROUP BY item, qty"
+    publish(
+      Seq(
+        wanted("mv_fine", fine),
+        wanted("mv_coarse", coarse, "build_from" -> "mv_fine"),
+        wanted("mv_alone", coarse)))
+    sync()
+    assert(view("mv_coarse").data.get.builtFrom.contains("mv_fine"))
+    def stored(name: String) = rows(s"SELECT * FROM parquet.`${dataOf(name)}` ORDER BY item")
+    assert(stored("mv_coarse") == stored("mv_alone") && stored("mv_alone").head.size == 6)
+  }
+
+  Seq("copy-on-write" -> "", "merge-on-read" -> s"TBLPROPERTIES ($mergeOnRead)").foreach {
+    case (mode, clauses) =>
+      test(s"many views share one scan of a change by $mode") {
+        always()
+        create(clauses)
+        run(
+          "CREATE TABLE items USING parquet AS SELECT int(id) AS item, id % 2 AS kind FROM range(3)",
+          s"INSERT INTO $table ${newRows(30)} UNION ALL VALUES (50, 1, 1, 1, double('0.0'), 1)",
+          s"INSERT INTO $table SELECT 51, 2, 1, 1, 1, 1 FROM range(0, 3, 1, 1)"
+        )
+        val more = Seq(
+          s"SELECT string(weight) AS w, count(*) AS n FROM $table GROUP BY 1",
+          s"SELECT kind, count(qty) AS n FROM items LEFT JOIN $table USING (item) GROUP BY kind"
+        )
+        val all = (views.map(_._2) ++ more).zipWithIndex.map { case (sql, n) =>
+          wanted(s"mv$n", sql)
+        }
+        assert(all.size == SharedChanges.LeastViews)
+        publish(all)
+        sync()
+        merge()
+        run(
+          s"UPDATE $table SET weight = double('-0.0') WHERE id = 50",
+          s"UPDATE $table SET qty = 2 WHERE id = 51")
+        val plans = plansOf(assert(sync().values.toSet == Set("refreshed")))
+        assert(all.indices.map(n => refresh(s"mv$n")) == all.map(_ => "signed"))
+        assert(plans.count(_.contains("InMemoryRelation")) > all.size)
+        assert(spark.sharedState.cacheManager.isEmpty)
+      }
+  }
+
+  /** Of all that runs meanwhile, in any session. */
+  private def plansOf(work: => Unit): Seq[String] = {
+    val plans = mutable.Buffer.empty[String]
+    val listener = new SparkListener {
+      override def onOtherEvent(event: SparkListenerEvent): Unit = event match {
+        case start: SparkListenerSQLExecutionStart => plans += start.physicalPlanDescription
+        case _ => ()
+      }
+    }
+    spark.sparkContext.addSparkListener(listener)
+    try {
+      work
+      Internals.awaitListeners(spark.sparkContext, 60000)
+    } finally spark.sparkContext.removeSparkListener(listener)
+    plans.toList
   }
 
   private val FromFiles = "are read as they were and as they are"
@@ -230,9 +316,22 @@ private[build] abstract class SignedSuite extends ViewSuite with LoggedEvents {
       events.map(_.path("writes")).filter(_.path("table").asText.endsWith(s"$database.facts"))
     assert(writes.map(_.get("mode").asText) == Seq.fill(3)("partitions"))
     assert(writes.forall(_.path("keeps_files").asBoolean))
+    assert(writes.head.path("replaced_rows").asInt == 10)
+    assert(writes.forall(_.path("replaced_rows").asInt > 0))
     val seen = builds.tables.flatMap(_.changes)
     assert(seen.map(change => (change.kind, change.keepsFiles)) == Seq("partitions" -> true))
     assert(seen.head.share > 0.1 && seen.head.share < 0.2)
+  }
+
+  test("SYNC sizes a change by merge-on-read by the files that it applies to") {
+    create(s"TBLPROPERTIES ($mergeOnRead)")
+    run(s"INSERT INTO $table SELECT id, id % 2, id % 7, 1, 1, 1 FROM range(0, 80000, 1, 2)")
+    publish(Seq(wanted("mv", s"SELECT item, sum(qty) AS qty FROM $table GROUP BY item")))
+    sync()
+    run(s"DELETE FROM $table WHERE id = 5")
+    sync()
+    val seen = builds.tables.flatMap(_.changes)
+    assert(seen.map(_.keepsFiles) == Seq(true) && seen.head.share > 0.4 && seen.head.share < 0.6)
   }
 }
 

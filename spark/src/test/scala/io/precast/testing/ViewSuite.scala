@@ -144,7 +144,7 @@ private[precast] abstract class ViewSuite
 
   /** Refreshes a view, checks its rows against its definition's, and says how it was done. */
   protected def refresh(name: String = "mv"): String = {
-    run(s"REFRESH MATERIALIZED VIEW $name")
+    run(s"REFRESH MATERIALIZED VIEW ${view(name).name}")
     val record = view(name)
     val bound =
       for (rolling <- record.rolling; from <- record.data.get.bound)

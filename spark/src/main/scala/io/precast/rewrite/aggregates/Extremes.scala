@@ -3,8 +3,10 @@ package io.precast.rewrite.aggregates
 import org.apache.spark.sql.catalyst.expressions.Expression
 import org.apache.spark.sql.catalyst.expressions.aggregate._
 
+import io.precast.functions.Ties
+
 /**
- * `max_by` and `min_by`, from each part's own and the value that decided it.
+ * `max_by`, `min_by` and hidden ties, from each part's own and the value that decided it.
  * {{{
  *   view    SELECT day, max_by(page, ts) AS page, max(ts) AS ts FROM visits GROUP BY day
  *   before  SELECT max_by(page, ts) FROM visits
@@ -17,6 +19,7 @@ private[rewrite] object Extremes extends Resumable {
     function match {
       case MaxBy(_, ordering) => Seq(function, Max(ordering))
       case MinBy(_, ordering) => Seq(function, Min(ordering))
+      case ties: Ties => Seq(ties.extreme, ties)
       case _ => Nil
     }
 

@@ -19,7 +19,8 @@ private[rewrite] trait Family {
 }
 
 private[rewrite] object Family {
-  private val OfAllValues = Seq(Percentiles, Buffers, Moments, Sketches, Extremes, Unions)
+  private val OfAllValues =
+    Seq(Percentiles, Buffers, Moments, Sketches, Extremes, TieCounts, Unions)
 
   def of(call: AggregateExpression): Seq[Family] =
     if (call.isDistinct) Seq(DistinctCounts) else OfAllValues

@@ -7,6 +7,7 @@ import org.apache.spark.sql.catalyst.plans.logical.{Aggregate, Join, LeafNode}
 import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Window}
 
 import io.precast.common.Digest
+import io.precast.common.TableSize.{width, Compression}
 import io.precast.rewrite.matching.{Consumer, Replacement}
 import io.precast.rewrite.model.{AsBuilt, Estimate, NormalForm, Scan, Sizes, Tables, View}
 
@@ -106,10 +107,4 @@ private[rewrite] final class Cost(plan: LogicalPlan, consumer: Consumer, tables:
 
 private[rewrite] object Cost {
   private val ClearFactor = 2
-
-  /** A guess at stored over plain size, for tables whose row count is not known. */
-  private val Compression = 0.25
-
-  private def width(columns: Seq[Attribute]): Double =
-    columns.map(_.dataType.defaultSize).sum.max(1).toDouble
 }

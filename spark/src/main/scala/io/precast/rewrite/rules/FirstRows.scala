@@ -1,8 +1,8 @@
 package io.precast.rewrite.rules
 
-import org.apache.spark.sql.catalyst.expressions.Alias
-import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project, Union, Window}
+import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Union, Window}
 
+import io.precast.common.Renamed
 import io.precast.functions.Ranking
 import io.precast.rewrite.logic.Terms
 import io.precast.rewrite.matching.Consumer
@@ -53,7 +53,7 @@ private[rewrite] final class FirstRows(rewriter: BlockRewriter) {
         .only(view)
         .apply(site(over(AsBuilt(scan.leaf, saved))))
         .filterNot(_.plan.exists(_.isInstanceOf[AsBuilt]))
-        .map(old => Union(old.plan, Project(added.output.map(c => Alias(c, c.name)()), added)))
+        .map(old => Union(old.plan, Renamed(added)))
     }
   }
 }

@@ -35,7 +35,8 @@ private[rewrite] final class SignedRows(rewriter: BlockRewriter) extends Strateg
         Terms.firstOf(matches.ranked) { case (attempt, replacement) =>
           Terms.firstOf(ChangedRows.scansOf(replacement, site, tables)) { scan =>
             for {
-              rows <- attempt.view.replacedRows(scan) if isHarmless(site, scan.leaf, signed)
+              harmless <- Some(scan).filter(_ => isHarmless(site, scan.leaf, signed))
+              rows <- attempt.view.replacedRows(harmless)
               answer <- outcomes.tentatively(patched(site, signed, attempt.view, scan, rows))
             } yield answer
           }

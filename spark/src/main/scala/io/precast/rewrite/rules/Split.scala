@@ -1,8 +1,8 @@
 package io.precast.rewrite.rules
 
-import org.apache.spark.sql.catalyst.expressions.Alias
-import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Project, Union}
+import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Union}
 
+import io.precast.common.Renamed
 import io.precast.rewrite.matching.Consumer
 import io.precast.rewrite.model.Tables
 
@@ -24,7 +24,7 @@ private[rewrite] object Split {
       case node if node eq leaf => half
     }
     val (inside, outside) = (over(inView), over(others))
-    val renamed = Project(outside.output.map(column => Alias(column, column.name)()), outside)
+    val renamed = Renamed(outside)
     if (!isPossible(site, leaf, rewriter.tables)) None
     else {
       site.consumer match {
