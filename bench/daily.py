@@ -6,14 +6,9 @@ The days run back to back, and the plain log's times are then moved to the days 
 import argparse
 import json
 import shutil
-import time
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 from pyspark.sql import SparkSession
 
@@ -21,6 +16,7 @@ from bench.command import precast
 from bench.compare import DIFFERENT, Result, judge
 from bench.spark import register_tables, run_statement, start_spark
 from bench.store import live_views
+from bench.timeline import Timeline, predicted, shares
 from examples import shop
 
 FIRST_DAY = datetime(2025, 3, 1, tzinfo=UTC)
@@ -63,37 +59,20 @@ def sales(days: range, rows_a_day: int) -> str:
 
 
 @dataclass
-class Step:
-    kind: str
-    stands_for: datetime
-    start_ms: float
-    end_ms: float
-
-
-@dataclass
 class Session:
-    """One application, and when each of its steps ran."""
-
     spark: SparkSession
-    events: Path
-    steps: list[Step] = field(default_factory=list)
+    timeline: Timeline
     results: dict[tuple[datetime, str], Result] = field(default_factory=dict)
     plans: list[str] = field(default_factory=list)
 
-    @contextmanager
-    def step(self, kind: str, stands_for: datetime) -> Iterator[None]:
-        start = time.time()
-        yield
-        self.steps.append(Step(kind, stands_for, 1000 * start - 1, 1000 * time.time()))
-
     def sync(self, kind: str, stands_for: datetime) -> None:
-        with self.step(kind, stands_for):
+        with self.timeline.step(kind, stands_for):
             self.spark.sql("SYNC MATERIALIZED VIEWS").collect()
 
     def run_day(self, day: int, rows_a_day: int, plain: "Session | None") -> None:
         """With `plain` it uses views, and checks each result against that session's."""
         midnight = FIRST_DAY + timedelta(days=day)
-        with self.step("loads", midnight + LOAD):
+        with self.timeline.step("loads", midnight + LOAD):
             self.spark.sql(f"INSERT INTO sales {sales(range(day, day + 1), rows_a_day)}")
         for number, hour in enumerate(ROUNDS):
             turn = day * len(ROUNDS) + number
@@ -101,7 +80,9 @@ class Session:
             values = {name: among[turn % len(among)] for name, among in choices.items()}
             for name, template in DASHBOARDS.items():
                 sql = template.format(week=date_of(day - 6), **values)
-                with self.step("queries before SYNC" if hour < SYNC else "queries after SYNC", midnight + hour):
+                with self.timeline.step(
+                    "queries before SYNC" if hour < SYNC else "queries after SYNC", midnight + hour
+                ):
                     run = run_statement(self.spark, name, sql, rewrite=plain is not None)
                 self.results[midnight + hour, name] = run.result
                 self.plans.append(run.plan)
@@ -109,35 +90,6 @@ class Session:
                     raise SystemExit(f"error: with views, {name} gave another result on {date_of(day)}")
             if plain and number == 0:
                 self.sync("refreshes", midnight + SYNC)
-
-    def logged(self) -> Iterator[dict[str, Any]]:
-        with next(self.events.glob("local-*")).open(encoding="utf-8") as lines:
-            yield from map(json.loads, lines)
-
-    def step_at(self, at_ms: int) -> Step | None:
-        return next((step for step in reversed(self.steps) if step.start_ms <= at_ms <= step.end_ms), None)
-
-    def task_ms(self, since: datetime) -> Counter[str]:
-        """Of every task, whether or not it belongs to a SQL execution."""
-        totals: Counter[str] = Counter()
-        for event in self.logged():
-            step = self.step_at(event["Task Info"]["Launch Time"]) if event["Event"].endswith("TaskEnd") else None
-            if step and step.stands_for >= since:
-                totals[step.kind] += event.get("Task Metrics", {}).get("Executor Run Time", 0)
-        return totals
-
-    def write_history(self, file: Path) -> None:
-        """The log, with each execution at the time that it stands for. What set the tables up is left out."""
-        shifts: dict[int, int] = {}
-        with file.open("w", encoding="utf-8") as out:
-            for event in self.logged():
-                if event["Event"].endswith("SQLExecutionStart") and (step := self.step_at(event["time"])):
-                    shifts[event["executionId"]] = int(1000 * step.stands_for.timestamp() - step.start_ms)
-                if event["Event"].endswith(("SQLExecutionStart", "SQLExecutionEnd")):
-                    if event["executionId"] not in shifts:
-                        continue
-                    event["time"] += shifts[event["executionId"]]
-                print(json.dumps(event, separators=(",", ":")), file=out)
 
 
 def run_plain(args: argparse.Namespace) -> Session:
@@ -148,7 +100,7 @@ def run_plain(args: argparse.Namespace) -> Session:
         spark.sql(shop.table_queries(1)[name]).write.parquet(str(data / name))
     spark.sql(sales(range(-args.old_days, 0), args.rows)).write.partitionBy("day").parquet(str(data / "sales"))
     register_tables(spark, data, shop.DATABASE)
-    session = Session(spark, events)
+    session = Session(spark, Timeline(events))
     for day in range(args.warm_up + args.days):
         session.run_day(day, args.rows, None)
     spark.stop()
@@ -161,20 +113,12 @@ def run_with_views(args: argparse.Namespace, plain: Session, chosen_at: datetime
         shutil.rmtree(data / "sales" / f"day={date_of(day)}")
     spark = start_spark(args.work, jar=args.jar, events=events, conf={"spark.precast.store": str(args.work / "store")})
     register_tables(spark, data, shop.DATABASE)
-    session = Session(spark, events)
+    session = Session(spark, Timeline(events))
     session.sync("builds", chosen_at)
     for day in days:
         session.run_day(day, args.rows, plain)
     spark.stop()
     return session
-
-
-def shares(plain_ms: float, saving_ms: float, refresh_ms: float, build_ms: float) -> dict[str, float]:
-    return {
-        "saving": round(saving_ms / plain_ms, 3),
-        "less_refreshes": round((saving_ms - refresh_ms) / plain_ms, 3),
-        "less_refreshes_and_builds": round((saving_ms - refresh_ms - build_ms) / plain_ms, 3),
-    }
 
 
 def main() -> None:
@@ -191,7 +135,7 @@ def main() -> None:
         parser.error(f"{args.work} exists")
 
     plain, history, store = run_plain(args), args.work / "history", args.work / "store"
-    plain.write_history(history)
+    plain.timeline.write_history(history, {step.kind for step in plain.timeline.steps})
     chosen_at = FIRST_DAY + timedelta(days=args.warm_up) + CHOICE
     warm_up = int((chosen_at - FIRST_DAY - ROUNDS[0]).total_seconds())
     options = ("--warm-up", f"{warm_up}s", "--step", f"{args.days}d", "--no-sweep")
@@ -199,21 +143,18 @@ def main() -> None:
     precast(args.precast, "recommend", history, "--until", f"{chosen_at:%Y-%m-%dT%H:%M:%SZ}", "--publish", store)
     viewed = run_with_views(args, plain, chosen_at)
 
-    score, before, after = backtest["policies"][0], plain.task_ms(chosen_at), viewed.task_ms(chosen_at)
+    before, after = (session.timeline.task_ms(chosen_at) for session in (plain, viewed))
     # A load takes the same work on both sides, so its difference is noise.
     saving_ms = sum(before[kind] - after[kind] for kind in before if kind != "loads")
     views = live_views(store)
-    result = {
-        "backtest": shares(backtest["task_ms"], score["saving_ms"], score["refresh_ms"], score["build_ms"]),
+    result = predicted(backtest) | {
         "measured": shares(before.total(), saving_ms, after["refreshes"], after["builds"]),
-        "backtest_ms": {"plain": backtest["task_ms"]}
-        | {part: round(score[f"{part}_ms"]) for part in ("saving", "refresh", "build")},
         "plain_ms": before,
         "with_views_ms": after,
         "queries": len(viewed.plans),
         "read_a_view": sum(any(view["id"] in plan for view in views) for plan in viewed.plans),
         "last_refreshes": {view["id"]: view.get("refresh") for view in views},
-        "same_views": {view["id"] for view in score["views"]} == {view["id"] for view in views},
+        "same_views": {view["id"] for view in backtest["policies"][0]["views"]} == {view["id"] for view in views},
     }
     print(json.dumps(result, indent=2))
 

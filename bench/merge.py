@@ -9,8 +9,9 @@ from pathlib import Path
 
 from pyspark.sql import SparkSession
 
+from bench import lakes
 from bench.append import time_statement
-from bench.spark import run_statement, start_spark
+from bench.spark import run_statement
 
 FILES = 100
 TOUCHED_FILES = 2
@@ -24,23 +25,6 @@ QUERIES = (
     "SELECT day, sum(qty), count(*) FROM {sales} JOIN items USING (item_id) WHERE store_id < 9 GROUP BY day",
     "SELECT channel, sum(paid) FROM {sales} GROUP BY channel",
 )
-
-
-def lake_settings(lake: str, folder: Path) -> dict[str, str]:
-    if lake == "delta":
-        return {
-            "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension,io.precast.PrecastExtensions",
-            "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
-            # Delta's default of 50 is meant for a cluster.
-            "spark.databricks.delta.snapshotPartitions": "2",
-        }
-    return {
-        "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions,"
-        "io.precast.PrecastExtensions",
-        "spark.sql.catalog.lake": "org.apache.iceberg.spark.SparkCatalog",
-        "spark.sql.catalog.lake.type": "hadoop",
-        "spark.sql.catalog.lake.warehouse": str(folder / "lake"),
-    }
 
 
 def sales_rows(ids: str, rows_per_file: int, seed: int) -> str:
@@ -87,10 +71,8 @@ def one_round(spark: SparkSession, sales: str, number: int, rows_per_file: int) 
 
 
 def run(options: argparse.Namespace, folder: Path) -> dict[str, float]:
-    jar, rows_per_file = options.jar.resolve(), options.rows // FILES
-    conf = {"spark.driver.memory": "4g", "spark.driver.extraClassPath": f"{jar}:{options.lake_jars}"}
-    spark = start_spark(folder, jar=jar, conf=conf | lake_settings(options.lake, folder))
-    sales = "sales" if options.lake == "delta" else "lake.shop.sales"
+    spark, rows_per_file = lakes.start_lake(options, folder), options.rows // FILES
+    sales = lakes.table_name(options.lake, "sales")
     spark.sql("CREATE TABLE items USING parquet AS SELECT int(id) item_id, id % 20 category FROM range(20000)")
     ids = f"range(0, {FILES * rows_per_file}, 1, {FILES})"
     spark.sql(f"CREATE TABLE {sales} USING {options.lake} AS {sales_rows(ids, rows_per_file, seed=0)}")
@@ -109,9 +91,7 @@ def run(options: argparse.Namespace, folder: Path) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.merge", description=__doc__)
-    parser.add_argument("lake", choices=["delta", "iceberg"])
-    parser.add_argument("--jar", type=Path, required=True, help="the jar for this PySpark's version")
-    parser.add_argument("--lake-jars", required=True, help="the class path of that table format")
+    lakes.add_arguments(parser)
     parser.add_argument("--rows", type=int, default=100_000_000)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()

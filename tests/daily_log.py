@@ -10,8 +10,9 @@ import tempfile
 from datetime import timedelta
 from pathlib import Path
 
-from bench.daily import DASHBOARDS, FIRST_DAY, Session, date_of, sales
+from bench.daily import DASHBOARDS, FIRST_DAY, date_of, sales
 from bench.spark import register_tables, start_spark
+from bench.timeline import Timeline
 from examples import shop
 from examples.record import without_this_machine
 
@@ -44,18 +45,18 @@ def record(folder):
     spark.sql(sales(range(-OLD_DAYS, 0), ROWS)).write.partitionBy("day").parquet(str(data / "sales"))
     spark.stop()
 
-    session = Session(start_spark(folder, events=folder / "events"), folder / "events")
-    register_tables(session.spark, data, shop.DATABASE)
+    spark, timeline = start_spark(folder, events=folder / "events"), Timeline(folder / "events")
+    register_tables(spark, data, shop.DATABASE)
     for day in range(DAYS):
         for hour, (name, sql) in schedule(day).items():
-            session.spark.sparkContext.setJobDescription(name)
-            with session.step(name, FIRST_DAY + timedelta(days=day, hours=hour)):
-                session.spark.sql(sql).collect()
-    session.spark.stop()
-    session.write_history(folder / "history")
+            spark.sparkContext.setJobDescription(name)
+            with timeline.step(name, FIRST_DAY + timedelta(days=day, hours=hour)):
+                spark.sql(sql).collect()
+    spark.stop()
+    timeline.write_history(folder / "history", {step.kind for step in timeline.steps})
 
 
-if __name__ == "__main__":
+def save(record, log):
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary).resolve()
         record(folder)
@@ -63,4 +64,8 @@ if __name__ == "__main__":
             text = "".join(without_this_machine(line, folder) for line in lines)
     assert folder.name not in text
     assert str(Path.home()) not in text
-    subprocess.run(["zstd", "-19", "--quiet", "--force", "-o", str(LOG)], input=text.encode(), check=True)
+    subprocess.run(["zstd", "-19", "--quiet", "--force", "-o", str(log)], input=text.encode(), check=True)
+
+
+if __name__ == "__main__":
+    save(record, LOG)

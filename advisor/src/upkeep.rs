@@ -144,7 +144,8 @@ impl Estimator {
         let share = 2.0 * self.changed_share(view, table, backlog.rows);
         let next = slicing_of(view, table).map_or(1.0, |slicing| slicing.spoiled_share(backlog.rows));
         let is_possible = backlog.mode == WriteMode::Partitions && backlog.keeps_files;
-        (is_possible && share <= SIGNED_SHARE * next && view.candidate.subtracts_rows_of(table)).then_some(share)
+        (is_possible && share <= SIGNED_SHARE * next && view.candidate.subtracts_rows_of(table, &self.statistics))
+            .then_some(share)
     }
 
     fn changed_share(&self, view: &Priced, table: &str, rows: f64) -> f64 {
@@ -171,16 +172,22 @@ impl Estimator {
             }
             _ => return (RefreshMethod::Full, view.build_ms.value),
         };
-        let new_rows =
-            slicing.map_or(view.candidate.shape.input_rows * share, |own| view.rows * own.spoiled_share(rows));
-        let mut work = view.candidate.increment_work(new_rows.min(view.rows), (table, share), &self.statistics);
+        // The replaced files and the new ones are each grouped alone.
+        let sides = if method == RefreshMethod::Signed { 2 } else { 1 };
+        let share = share / sides as f64;
+        let new_rows = slicing
+            .map_or(view.candidate.shape.input_rows * share, |own| view.rows * own.spoiled_share(rows))
+            .min(view.rows);
+        let mut work = view.candidate.increment_work(new_rows, (table, share), &self.statistics).repeat(sides);
         // Only folders let the rest of the view stay where it is.
         let rewritten =
             slicing.filter(|slicing| slicing.has_folders).map_or(1.0, |slicing| slicing.spoiled_share(rows));
         let (old_rows, width) = (view.rows * rewritten, view.candidate.block.outputs.len() as f64);
+        // Each side's groups meet the old ones, and keep values of their own until they are netted.
+        let (parts, values) = if sides == 2 { (old_rows + 2.0 * new_rows, 3.0 * width) } else { (old_rows, width) };
         work.extend([
             Work::Scan { rows: old_rows, columns: width },
-            Work::Reduce { rows: old_rows, groups: old_rows, width, calls: Default::default() },
+            Work::Reduce { rows: parts, groups: parts, width: values, calls: Default::default() },
         ]);
         (method, self.model.build_ms(&work, old_rows, view.bytes.value * rewritten))
     }

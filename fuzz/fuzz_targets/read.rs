@@ -6,6 +6,7 @@ pub fn read(plan: &str) {
         key: ExecutionKey::default(),
         root_execution_id: None,
         encloses_others: false,
+        listed_rows: None,
         caller: Default::default(),
         spark_version: None,
         description: String::new(),

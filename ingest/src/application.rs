@@ -96,6 +96,7 @@ struct Open<P> {
     measurements: Measurements,
     counted: HashSet<(i64, (i64, i64))>,
     encloses_others: bool,
+    listed_rows: Option<f64>,
 }
 
 pub(crate) struct Application<P> {
@@ -191,7 +192,8 @@ impl<P: Copy> Application<P> {
             out.push(self.close(oldest, None));
         }
         let (measurements, counted) = Default::default();
-        self.open.insert(id, Open { start, position, measurements, counted, encloses_others: false });
+        self.open
+            .insert(id, Open { start, position, measurements, counted, encloses_others: false, listed_rows: None });
         is_full.into()
     }
 
@@ -208,7 +210,10 @@ impl<P: Copy> Application<P> {
     }
 
     fn close(&mut self, open: Open<P>, end: Option<ExecutionEnd>) -> Joined<P> {
-        let Open { start, position, measurements, encloses_others, .. } = open;
+        let Open { start, position, measurements, encloses_others, listed_rows, .. } = open;
+        if let Some(root) = start.root_execution_id.and_then(|root| self.open.get_mut(&root)) {
+            root.listed_rows = measurements.listed_rows(&start.plan).or(root.listed_rows);
+        }
         for stage in measurements.stages.keys() {
             if self.execution_of_stage.get(stage) == Some(&start.execution_id) {
                 self.execution_of_stage.remove(stage);
@@ -229,6 +234,7 @@ impl<P: Copy> Application<P> {
             },
             root_execution_id: start.root_execution_id,
             encloses_others,
+            listed_rows,
             caller: Caller { job_tags: start.job_tags, ..self.context.caller.clone() },
             spark_version: self.context.spark_version.clone(),
             description: start.description,

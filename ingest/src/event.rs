@@ -337,6 +337,7 @@ fn listener_execution(line: &[u8]) -> Result<Execution, String> {
         },
         root_execution_id: outer_execution(fields.root_execution_id, fields.execution_id),
         encloses_others: false,
+        listed_rows: None,
         caller: Caller {
             application: fields.app_name.unwrap_or_default(),
             user: fields.user.unwrap_or_default(),

@@ -34,6 +34,13 @@ impl Measurements {
     pub(crate) fn last_stage_failed(&self) -> bool {
         self.stages.values().rev().find_map(|stage| stage.completed) == Some(false)
     }
+
+    /// See [`precast_plan::Execution::listed_rows`].
+    pub(crate) fn listed_rows(&self, start: &[Node]) -> Option<f64> {
+        let is_listed = |node: &&Node| node.location.as_ref().is_some_and(|at| at.starts_with("TahoeBatchFileIndex"));
+        let scan = start.iter().find(is_listed)?;
+        self.stages.values().filter_map(|stage| stage.value(scan, Metric::Rows)).reduce(f64::max)
+    }
 }
 
 #[derive(Default)]

@@ -122,6 +122,7 @@ impl Statement {
             key: ExecutionKey { app_id: app_id.to_owned(), attempt: String::new(), execution_id },
             root_execution_id: None,
             encloses_others: false,
+            listed_rows: None,
             caller: Default::default(),
             spark_version: self.spark_version,
             description: self.sql?,

@@ -47,6 +47,8 @@ pub struct Execution {
     pub root_execution_id: Option<i64>,
     /// Others ran inside this one.
     pub encloses_others: bool,
+    /// The rows of the Delta files that the last of those read by a list, as a MERGE does to replace them.
+    pub listed_rows: Option<f64>,
     pub spark_version: Option<String>,
     /// A call site, a label or, now and then, the SQL text.
     pub description: String,

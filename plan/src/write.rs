@@ -38,6 +38,8 @@ pub struct ReportedWrite {
     pub mode: WriteMode,
     #[serde(default)]
     pub keeps_files: bool,
+    /// Of the files that it replaced.
+    pub replaced_rows: Option<u64>,
 }
 
 impl Write {
@@ -56,7 +58,7 @@ impl Write {
             Some(name) => Write::new(table_name(name.split('.').map(|part| part.trim_matches('`'))), report.mode),
             None => Write::to_files(report.paths.first()?, report.mode),
         };
-        Some(Write { keeps_files: report.keeps_files, ..write })
+        Some(Write { keeps_files: report.keeps_files, rows: report.replaced_rows.map(|rows| rows as f64), ..write })
     }
 
     pub(crate) fn to_files(path: &str, mode: WriteMode) -> Write {

@@ -227,7 +227,13 @@ fn seen_by_sync(mode: WriteMode, share: f64, keeps_files: bool) -> Feedback {
 
 /// As the listener tells of them, without their rows.
 fn reported_loads(mode: WriteMode, keeps_files: bool) -> Vec<Execution> {
-    let writes = Some(ReportedWrite { table: Some("shop.sales".into()), paths: Vec::new(), mode, keeps_files });
+    let writes = Some(ReportedWrite {
+        table: Some("shop.sales".into()),
+        paths: Vec::new(),
+        mode,
+        keeps_files,
+        replaced_rows: None,
+    });
     let plan = ReportedPlan::Listener { json: "null".into(), views_used: Vec::new(), writes, withheld: false };
     loads().into_iter().map(|load| Execution { description: "save".into(), plan: plan.clone(), ..load }).collect()
 }
@@ -274,6 +280,17 @@ fn a_reload_of_the_same_rows_is_priced_as_a_copy() {
     });
     assert_eq!((changing.method, same.method), (RefreshMethod::Full, RefreshMethod::Copy));
     assert!(same.estimated_refresh_ms < changing.estimated_refresh_ms, "{same:?} {changing:?}");
+}
+
+#[test]
+fn reloads_of_the_same_rows_do_not_outpace_a_views_queries() {
+    let [changing, same] = [false, true].map(|same_rows| {
+        let mut feedback = seen_by_sync(WriteMode::Whole, 1.0, false);
+        feedback.tables[0].changes.iter_mut().for_each(|change| change.same_rows = same_rows);
+        let passed_over = advice_with(&only(&[ALL]), &feedback).passed_over;
+        passed_over.iter().any(|query| query.reason.contains("is rewritten at least as often"))
+    });
+    assert_eq!((changing, same), (true, false));
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod changes;
 mod days;
 mod learning;
 mod measuring;
+mod merges;
 #[path = "../../../tests/needs.rs"]
 mod needs;
 mod queries;

@@ -190,11 +190,17 @@ impl Candidate {
     }
 
     /// Whether rows removed from `table` can be taken out of its groups with no group computed again.
-    pub fn subtracts_rows_of(&self, table: &str) -> bool {
+    pub fn subtracts_rows_of(&self, table: &str, statistics: &Statistics) -> bool {
         let block = &self.block;
+        // A merged view knows only the columns of the first query that it was made from.
+        let seen_elsewhere = |value: &Expr| {
+            let column = value.as_column()?;
+            Some(statistics.schema.kind_of(&block.input(column.input)?.source.table()?.name, &column.name))
+        };
         let is_exact = |expr: &Expr| match expr {
-            Expr::Apply(Op::Aggregate { name, .. }, _) if &**name == "sum" => {
-                matches!(block.kind_of(expr), Kind::Integer | Kind::Decimal)
+            Expr::Apply(Op::Aggregate { name, .. }, args) if &**name == "sum" => {
+                let mut kinds = args.first().and_then(seen_elsewhere).into_iter().chain([block.kind_of(expr)]);
+                kinds.any(|kind| matches!(kind, Kind::Integer | Kind::Decimal))
             }
             aggregate if aggregate.is_aggregate() => aggregate.is_count(),
             key => block.kind_of(key) != Kind::Float,

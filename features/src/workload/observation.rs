@@ -125,14 +125,17 @@ impl Observation {
         let write = match (&execution.plan, &mut query) {
             (ReportedPlan::Listener { writes: Some(report), .. }, query) => {
                 let rows = query.as_ref().ok().and_then(|query| query.root.measured.rows);
-                let write = Write::of_report(report).map(|write| Write { rows, ..write });
+                let write = Write::of_report(report).map(|write| Write { rows: write.rows.or(rows), ..write });
                 if let Ok(query) = query {
                     query.written.clone_from(&write);
                     query.besides.unnamed |= write.is_none();
                 }
                 write
             }
-            (_, query) => query.as_ref().ok().and_then(|query| query.written.clone()),
+            (_, query) => query.as_ref().ok().and_then(|query| query.written.clone()).map(|write| Write {
+                rows: execution.listed_rows.filter(|_| write.keeps_files).or(write.rows),
+                ..write
+            }),
         };
         Observation {
             write,

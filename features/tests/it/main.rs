@@ -19,6 +19,7 @@ fn execution(id: i64, day: i64, sql: &str) -> Execution {
         key: ExecutionKey { execution_id: id, ..ExecutionKey::default() },
         root_execution_id: None,
         encloses_others: false,
+        listed_rows: None,
         caller: Default::default(),
         spark_version: None,
         description: sql.into(),

@@ -47,6 +47,7 @@ pub fn execution(text: &str, description: &str, operators: Vec<MeasuredOperator>
         key: ExecutionKey::default(),
         root_execution_id: None,
         encloses_others: false,
+        listed_rows: None,
         caller: Default::default(),
         spark_version: None,
         description: description.into(),

@@ -1,7 +1,7 @@
 //! What plan text says of writes and partitions. The arguments are those that Spark 3.5 prints.
 
 use precast_plan::WriteMode::{self, Append, Partitions, Whole};
-use precast_plan::{Execution, Query, ReportedPlan, ReportedWrite, Schema, Write};
+use precast_plan::{Execution, Kind, Query, ReportedPlan, ReportedWrite, Schema, Write};
 
 use crate::plan_text::{PLAN, execution, read};
 
@@ -67,8 +67,24 @@ fn only_commands_that_replace_whole_files_of_a_lake_table_keep_the_old_ones() {
     let found = ["ReplaceData", "WriteDelta", "OverwritePartitionsDynamic"].map(|name| keeps(name, iceberg));
     assert_eq!(found, [true, false, false]);
     assert!(keeps("Execute UpdateCommand", "Delta[version=6, hdfs://nn/sales], [7, day#3], (qty#2 = 1)"));
-    let reported = r#"{"table": "t", "mode": "partitions", "keeps_files": true}"#;
-    assert!(Write::of_report(&serde_json::from_str(reported).unwrap()).unwrap().keeps_files);
+    let reported = r#"{"table": "t", "mode": "partitions", "keeps_files": true, "replaced_rows": 70}"#;
+    let write = Write::of_report(&serde_json::from_str(reported).unwrap()).unwrap();
+    assert_eq!((write.keeps_files, write.rows), (true, Some(70.0)));
+}
+
+#[test]
+fn a_scan_without_types_has_those_that_its_sums_show() {
+    let text = "== Physical Plan ==\nHashAggregate (3)\n+- HashAggregate (2)\n   +- BatchScan lake.db.sales (1)\n\n\n\
+        (1) BatchScan lake.db.sales\nOutput [5]: [a#1, b#2, c#3, d#4, e#5]\n\n\
+        (2) HashAggregate\nInput [5]: [a#1, b#2, c#3, d#4, e#5]\nKeys: []\n\
+        Functions [5]: [partial_avg(UnscaledValue(a#1)), partial_sum(b#2), partial_sum(c#3), partial_sum(d#4), partial_avg(e#5)]\n\
+        Aggregate Attributes [8]: [sum#11, count#12L, sum#13, isEmpty#14, sum#15L, sum#16, sum#17, count#18L]\n\
+        Results [1]: [sum#21]\n\n\
+        (3) HashAggregate\nInput [1]: [sum#21]\nKeys: []\nFunctions [1]: [sum(d#4)]\n\
+        Aggregate Attributes [1]: [sum(d#4)#31]\nResults [1]: [sum(d#4)#31 AS d#32]\n";
+    let query = read(text).unwrap();
+    let kinds: Vec<Kind> = query.root.inputs[0].source.table().unwrap().columns.values().copied().collect();
+    assert_eq!(kinds, [Kind::Decimal, Kind::Decimal, Kind::Integer, Kind::Unknown, Kind::Unknown]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod fields;
 mod metrics;
 mod scan;
 mod split;
+mod summed;
 mod target;
 mod tree;
 
@@ -20,6 +21,7 @@ use crate::catalog::Catalog;
 use crate::execution::MeasuredOperator;
 use crate::expr::Expr;
 use crate::gap::{CUT_LIST, RESULT};
+use crate::names::Name;
 use crate::read::relation::{Expansion, Inputs, Relation, Slot};
 use crate::{Query, Unread, Write, functions};
 
@@ -36,6 +38,7 @@ pub(crate) fn read(text: &str, operators: &[MeasuredOperator], catalog: &Catalog
         tree: &tree,
         catalog,
         measured,
+        summed: summed::kinds(&tree),
         inputs: Inputs::default(),
         depth: 0,
         operators: 0,
@@ -58,7 +61,10 @@ pub(crate) fn read(text: &str, operators: &[MeasuredOperator], catalog: &Catalog
     let relation = reader.relation(root)?;
     let mut block = Block { top: taker.and_then(|node| top(node, &relation)), ..relation.finish() };
     distincts::restore(&mut block);
-    let written = target::written(&tree).map(|write| Write { rows: block.measured.rows, ..write });
+    let written = target::written(&tree).map(|write| {
+        let replaced = target::replaced_files(&tree).filter(|_| write.keeps_files);
+        Write { rows: replaced.and_then(|scan| reader.measured[scan].rows).or(block.measured.rows), ..write }
+    });
     let mut query = Query { written, ..Query::new(block) };
     query.besides.unnamed = query.written.is_none() && target::writes(&tree);
     let in_blocks = query.root.tables();
@@ -123,6 +129,7 @@ struct Reader<'a> {
     tree: &'a Tree<'a>,
     catalog: &'a Catalog,
     measured: Vec<Measured<'a>>,
+    summed: std::collections::HashMap<u64, crate::Kind>,
     inputs: Inputs,
     depth: usize,
     operators: usize,
@@ -265,7 +272,11 @@ impl<'a> Reader<'a> {
             }
         }
         let mut relation = match scan::table(node, &columns, measured.location, self.catalog) {
-            Ok(table) => {
+            Ok(mut table) => {
+                for (id, name) in &columns {
+                    let unknown = table.columns.get_mut(&*name.folded()).filter(|kind| **kind == crate::Kind::Unknown);
+                    unknown.into_iter().zip(self.summed.get(id)).for_each(|(kind, summed)| *kind = *summed);
+                }
                 let (bytes, partitions_read) = (table.bytes.or(measured.bytes), measured.partitions);
                 self.inputs.scan(crate::Table { bytes, partitions_read, ..table }, columns)
             }

@@ -44,6 +44,21 @@ pub(super) fn written(tree: &Tree) -> Option<Write> {
     })
 }
 
+/// The scan that reads the files which Iceberg writes anew. A subquery may have read more, to find them.
+pub(super) fn replaced_files(tree: &Tree) -> Option<usize> {
+    let names_files = |node: &Node| node.field("Output").is_some_and(|columns| columns.contains(" _file#"));
+    let mut pending = vec![0];
+    for _ in &tree.nodes {
+        let at = pending.pop()?;
+        let node = tree.nodes.get(at)?;
+        if node.name == "BatchScan" && names_files(node) {
+            return Some(at);
+        }
+        pending.extend(node.children.iter().rev());
+    }
+    None
+}
+
 /// Whether a command at the top changes a table, named or not. The `noop` format keeps nothing.
 pub(super) fn writes(tree: &Tree) -> bool {
     let is_writer = |node: &Node| WRITERS.iter().any(|(writer, _)| node.name.contains(writer));

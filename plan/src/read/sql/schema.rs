@@ -54,10 +54,18 @@ impl Schema {
     pub fn add_columns(&mut self, table: &crate::Table) {
         let known = Arc::make_mut(&mut self.shared).tables.entry(table.name.to_string()).or_default();
         for (name, kind) in &table.columns {
-            if known.iter().all(|(other, _)| **other != **name) {
-                known.push((name.to_string(), *kind));
+            match known.iter_mut().find(|(other, _)| **other == **name) {
+                Some((_, before @ Kind::Unknown)) => *before = *kind,
+                Some(_) => {}
+                None => known.push((name.to_string(), *kind)),
             }
         }
+    }
+
+    /// Of a column that [`Schema::add_columns`] was given.
+    pub fn kind_of(&self, table: &str, column: &str) -> Kind {
+        let mut known = self.shared.tables.get(table).into_iter().flatten();
+        known.find(|(name, _)| name == column).map_or(Kind::Unknown, |(_, kind)| *kind)
     }
 
     pub(crate) fn with_tables(&self, tables: &[DeclaredTable]) -> Schema {
