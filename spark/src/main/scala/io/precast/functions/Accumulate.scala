@@ -1,7 +1,7 @@
 package io.precast.functions
 
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.catalyst.expressions.{Expression, GenericInternalRow}
+import org.apache.spark.sql.catalyst.expressions.{Expression, GenericInternalRow, Literal}
 import org.apache.spark.sql.catalyst.expressions.aggregate.TypedImperativeAggregate
 import org.apache.spark.sql.types.{BinaryType, DataType}
 
@@ -45,6 +45,10 @@ private[precast] final case class Accumulate(
   override def dataType: DataType = if (saves) BinaryType else accumulator.dataType
 
   override def nullable: Boolean = !saves && accumulator.nullable
+
+  /** Beside several DISTINCTs, Spark gives this for no rows, or else NULL. */
+  override def defaultResult: Option[Literal] =
+    if (nullable) None else Some(Literal(eval(createAggregationBuffer()), dataType))
 
   override def prettyName: String = accumulator.name + (if (saves) "_state" else "_merge")
 

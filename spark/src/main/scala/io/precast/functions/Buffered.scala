@@ -46,6 +46,8 @@ private[precast] final case class Buffered(
 
   override def nullable: Boolean = !saves && function.nullable
 
+  override def defaultResult: Option[Literal] = function.defaultResult.filterNot(_ => saves)
+
   override def prettyName: String = function.prettyName + (if (saves) "_state" else "_merge")
 
   override protected def flatArguments: Iterator[Any] = children.iterator

@@ -40,6 +40,8 @@ private[precast] final case class Ties(children: Seq[Expression], ofHighest: Boo
 
   override def nullable: Boolean = false
 
+  override def defaultResult: Option[Literal] = Some(Literal(0L))
+
   override def prettyName: String = if (ofHighest) "max_ties" else "min_ties"
 
   override protected def flatArguments: Iterator[Any] = children.iterator

@@ -152,6 +152,17 @@ class ValuesSuite extends ViewSuite {
     }
   }
 
+  test("merged states of no rows give what Spark gives, also beside several DISTINCTs") {
+    val states = "approx_count_distinct(x), collect_set(x), stddev(x), percentile_approx(x, 0.5)"
+    create(
+      "SELECT id % 5 AS k, id % 2 AS g, 7 AS x FROM range(99)",
+      s"AS SELECT k, g, $states FROM t GROUP BY k, g")
+    val query = s"SELECT count(DISTINCT k), count(DISTINCT g), $states FROM t WHERE k > 9"
+    assert(check(query, "mv") == Seq(Row(0L, 0L, 0L, Nil, null, null)))
+    val columns = spark.sql(query).queryExecution.optimizedPlan.output
+    assert(columns.map(_.nullable) == Seq(false, false, false, false, true, true))
+  }
+
   test("functions that see the order of rows do not get a view's") {
     create("SELECT 9 - id AS x, id % 3 AS k FROM range(9)", "AS SELECT k, x FROM t ORDER BY x")
     check("SELECT x FROM t", "mv")
