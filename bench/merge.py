@@ -47,13 +47,23 @@ def ask(spark: SparkSession, sales: str, *, rewrite: bool) -> tuple[float, list[
     return sum(run.seconds for run in runs), [sorted(map(str, run.result["rows"])) for run in runs]
 
 
-def one_round(spark: SparkSession, sales: str, number: int, rows_per_file: int) -> dict[str, float]:
+def create_sales(spark: SparkSession, lake: str, files: int, rows_per_file: int) -> str:
+    sales, ids = lakes.table_name(lake, "sales"), f"range(0, {files * rows_per_file}, 1, {files})"
+    spark.sql(f"CREATE TABLE {sales} USING {lake} AS {sales_rows(ids, rows_per_file, seed=0)}")
+    return sales
+
+
+def merge(spark: SparkSession, sales: str, number: int, rows_per_file: int) -> None:
     first, end = (at * TOUCHED_FILES * rows_per_file for at in (number, number + 1))
     spark.sql(
         f"MERGE INTO {sales} old USING ({sales_rows(f'range({first}, {end}, 100)', rows_per_file, seed=1)}) new "
         f"ON old.id = new.id AND old.id >= {first} AND old.id < {end} "
         "WHEN MATCHED AND new.qty = 0 THEN DELETE WHEN MATCHED THEN UPDATE SET *"
     )
+
+
+def one_round(spark: SparkSession, sales: str, number: int, rows_per_file: int) -> dict[str, float]:
+    merge(spark, sales, number, rows_per_file)
     times = {}
     times["queries plain"], expected = ask(spark, sales, rewrite=False)
     times["queries before refresh"], before = ask(spark, sales, rewrite=True)
@@ -72,10 +82,8 @@ def one_round(spark: SparkSession, sales: str, number: int, rows_per_file: int) 
 
 def run(options: argparse.Namespace, folder: Path) -> dict[str, float]:
     spark, rows_per_file = lakes.start_lake(options, folder), options.rows // FILES
-    sales = lakes.table_name(options.lake, "sales")
+    sales = create_sales(spark, options.lake, FILES, rows_per_file)
     spark.sql("CREATE TABLE items USING parquet AS SELECT int(id) item_id, id % 20 category FROM range(20000)")
-    ids = f"range(0, {FILES * rows_per_file}, 1, {FILES})"
-    spark.sql(f"CREATE TABLE {sales} USING {options.lake} AS {sales_rows(ids, rows_per_file, seed=0)}")
     for view, definition in VIEWS.items():
         spark.sql(f"CREATE MATERIALIZED VIEW {view} AS {definition.format(sales=sales)}")
     times = defaultdict(list)

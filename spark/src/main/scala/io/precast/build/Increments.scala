@@ -1,9 +1,10 @@
 package io.precast.build
 
 import org.apache.spark.sql.catalyst.expressions.{And, Attribute, Expression, Literal, Not, Or}
-import org.apache.spark.sql.catalyst.plans.logical.{Filter, LocalRelation, LogicalPlan, Union}
+import org.apache.spark.sql.catalyst.plans.logical.{Filter, Join, LocalRelation, LogicalPlan, Union}
 
 import io.precast.common.{Rates, Renamed, Setting, Settings}
+import io.precast.functions.Types
 import io.precast.source.{Changes, FileDifference, PartitionValues, Region, Slice, SourceTable}
 import io.precast.store.{DataFolder, Refresh, ViewRecord}
 import io.precast.view.{
@@ -167,10 +168,11 @@ private[build] final class Increments(
   private def ofFiles(leaf: LogicalPlan, files: FileDifference, tableBytes: Long): RowChange = {
     val keptBytes = (tableBytes - files.added.fold(0L)(_.bytes)).max(0L)
     // Rows that were only copied are in none of the three then, which a second changed scan would miss.
-    lazy val net = Some(changed).collect { case Seq(only) => only.table }.flatMap { table =>
-      val used = UsedColumns.of(plan).flatMap(_._2).map(_.exprId).toSet
-      found.netOf(table, files, leaf, leaf.output.filter(column => used(column.exprId)))
-    }
+    lazy val net =
+      Some(changed).collect { case Seq(only) if !testsFloats => only.table }.flatMap { table =>
+        val used = UsedColumns.of(plan).flatMap(_._2).map(_.exprId).toSet
+        found.netOf(table, files, leaf, leaf.output.filter(column => used(column.exprId)))
+      }
     def side(all: Option[Slice], own: ((Slice, Slice)) => Slice) =
       all.map(rows => SomeFiles(leaf, rows.bytes)(() => net.fold(rows)(own)))
     RowChange
@@ -179,6 +181,12 @@ private[build] final class Increments(
         files.removed.map(SomeFiles.of(leaf, _)),
         None)
       .copy(removed = side(files.removed, _._1), added = side(files.added, _._2))
+  }
+
+  /** A reader's own filter can miss -0.0 or NaN, so what is taken out must pass the filter that the build's rows did. */
+  private def testsFloats: Boolean = plan.exists {
+    case node @ (_: Filter | _: Join) => node.references.exists(c => Types.isInexact(c.dataType))
+    case _ => false
   }
 
   private def changeOf(merger: Merger)(
