@@ -52,14 +52,17 @@ private[precast] final case class Ties(children: Seq[Expression], ofHighest: Boo
 
 private[precast] object Ties {
 
-  /** The ties of a `min` or `max`. Text would make Spark sort, and floats seldom tie. */
+  /** The ties of a `min` or `max`. */
   def of(call: Expression): Option[AggregateExpression] = Some(call).collect {
     case AggregateExpression(function @ (_: Min | _: Max), _, false, filter, _)
-        if Types.isPlain(
-          call.dataType) && call.dataType != StringType && !function.children.head.foldable =>
+        if function.children.forall(isWorthCounting) =>
       Ties(function.children :+ Literal(1L), function.isInstanceOf[Max])
         .toAggregateExpression(isDistinct = false, filter)
   }
+
+  /** Text would make Spark sort, and floats seldom tie. */
+  private def isWorthCounting(value: Expression): Boolean =
+    Types.isPlain(value.dataType) && value.dataType != StringType && !value.foldable
 
   /** How many of `count` rows with that value have the `wanted` one. */
   def at(wanted: Expression, value: Expression, count: Expression): Expression =
