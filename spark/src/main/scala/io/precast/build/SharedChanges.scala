@@ -19,10 +19,13 @@ import io.precast.view.{Definition, UsedColumns}
  * Reads a table's replaced and new files once for all the views that wait for them. A MERGE copies
  * most rows of the files that it rewrites, so only the rows that differ are kept, until it is closed.
  *
+ * @param leastViews
+ *   comparing the rows takes a shuffle, which costs as much as many views' own scans
  * @param views
  *   those that are live, as they are at the moment
  */
-private[build] final class SharedChanges(views: () => Seq[ViewRecord]) extends AutoCloseable {
+private[build] final class SharedChanges(leastViews: Int, views: () => Seq[ViewRecord])
+    extends AutoCloseable {
   import SharedChanges._
 
   private val known = mutable.Map.empty[(SourceRecord, SourceRecord), NetRows]
@@ -40,7 +43,7 @@ private[build] final class SharedChanges(views: () => Seq[ViewRecord]) extends A
       lazy val names = waiting.flatMap(columnsRead(spark, _, built.table)).toSet
       lazy val columns = leaf.output.filter(column => names(column.name) && canNet(column))
       for {
-        removed <- files.removed if waiting.size >= LeastViews && used.forall(columns.contains)
+        removed <- files.removed if waiting.size >= leastViews && used.forall(columns.contains)
         added <- files.added if columns.nonEmpty
       } yield known.getOrElseUpdate(
         built -> now,
@@ -58,10 +61,7 @@ private[build] final class SharedChanges(views: () => Seq[ViewRecord]) extends A
 
 private[build] object SharedChanges {
 
-  /** Comparing the rows takes a shuffle, which costs as much as several views' own scans. */
-  val LeastViews: Int = 8
-
-  val NotShared: SharedChanges = new SharedChanges(() => Nil)
+  val NotShared: SharedChanges = new SharedChanges(Int.MaxValue, () => Nil)
 
   /** A view that no longer analyzes will fail on its own turn. */
   private def columnsRead(spark: SparkSession, view: ViewRecord, table: String): Seq[String] = for {

@@ -43,7 +43,8 @@ private[build] final class SyncRun(
   private val format = settings(Setting.Format)
   private val context = under.context
   private val tables = new ViewTables(spark)
-  private val shared = new SharedChanges(() => builds.live.filter(_.managed))
+  private val shared =
+    new SharedChanges(settings(Setting.SharedFrom), () => builds.live.filter(_.managed))
   private val builder =
     new ViewBuilder(spark, folders, manifest.rates, Some(context.settings), shared)
   private val staleness = new Staleness(spark, Some(context.settings))

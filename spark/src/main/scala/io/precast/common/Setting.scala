@@ -53,6 +53,8 @@ private[precast] object Setting {
     millis
   }
 
+  val Count: Kind[Int] = Kind("a whole number")(_.toInt)
+
   val Share: Kind[Double] = Kind("a number such as 0.5") { text =>
     require(text.toDouble >= 0)
     text.toDouble
@@ -124,6 +126,8 @@ private[precast] object Setting {
   val SignedShare: Setting[Double] = declare("refresh.signedShare", Share, Right("0.5"))(
     """The most that a [`signed` refresh](freshness.md#the-choice-by-cost) may be estimated to cost, as
        a share of the next method. With 0 there are none.""")
+  val SharedFrom: Setting[Int] = declare("refresh.sharedFrom", Count, Right("16"))(
+    "How many views must wait for a MERGE before SYNC [reads its files once](freshness.md#merge-update-and-delete) for all.")
 
   val SyncDatabase: Setting[String] = declare("sync.database", Text, Right("precast"), Guarded)(
     "The database of managed views. SYNC creates it.")

@@ -165,7 +165,7 @@ private[build] abstract class SignedSuite extends ViewSuite with LoggedEvents {
         val all = (views.map(_._2) ++ more).zipWithIndex.map { case (sql, n) =>
           wanted(s"mv$n", sql)
         }
-        assert(all.size == SharedChanges.LeastViews)
+        set("refresh.sharedFrom" -> all.size.toString)
         publish(all)
         sync()
         merge()
