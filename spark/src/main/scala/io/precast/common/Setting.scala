@@ -126,7 +126,7 @@ private[precast] object Setting {
   val SignedShare: Setting[Double] = declare("refresh.signedShare", Share, Right("0.5"))(
     """The most that a [`signed` refresh](freshness.md#the-choice-by-cost) may be estimated to cost, as
        a share of the next method. With 0 there are none.""")
-  val SharedFrom: Setting[Int] = declare("refresh.sharedFrom", Count, Right("16"))(
+  val SharedFrom: Setting[Int] = declare("refresh.sharedFrom", Count, Right("32"))(
     "How many views must wait for a MERGE before SYNC [reads its files once](freshness.md#merge-update-and-delete) for all.")
 
   val SyncDatabase: Setting[String] = declare("sync.database", Text, Right("precast"), Guarded)(
