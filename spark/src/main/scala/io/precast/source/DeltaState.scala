@@ -55,11 +55,14 @@ private[source] final class DeltaState(current: Snapshot)
       snapshot: String,
       bytesThen: Option[Long]): Option[FileDifference] = {
     val files = new DeltaFiles(current, cellOf)
-    for {
-      size <- bytesThen
-      commits <- commitsAfter(snapshot)
-      changed <- files.changedBy(commits, size)
-    } yield FileDifference.of(changed, files)
+    val changed = differences.getOrTry(snapshot -> nameOf(current)) {
+      for {
+        size <- bytesThen
+        commits <- commitsAfter(snapshot)
+        entries <- files.changedBy(commits, size)
+      } yield entries
+    }
+    changed.map(FileDifference.of(_, files))
   }
 
   /** The time of the view's version tells it from another history with the same numbers. */
@@ -149,6 +152,8 @@ private[source] object DeltaState {
   private val Compactions = Set("OPTIMIZE", "REORG", "COMPUTE STATS")
 
   private val recentCommits = new Recent[(String, String), Seq[Seq[Action]]]
+
+  private val differences = new Recent[(String, String), FileDifference.Entries[AddFile]]
 
   /** The stored schema names the physical columns, which a drop or a rename changes. */
   def layoutOf(metadata: Metadata): Map[String, String] = Layout.columns(metadata.schema) ++
