@@ -20,16 +20,7 @@ import io.precast.store.WriteKind.{Append, Partitions, Whole}
 private[listener] object Writes {
 
   /** @param executed its plan, if it succeeded */
-  def of(command: LogicalPlan, executed: Option[SparkPlan]): Option[JsonNode] = {
-    def keepingFiles(write: ObjectNode): ObjectNode = executed
-      .flatMap(ReplacedFiles.rowsIn)
-      .foldLeft(write.put("keeps_files", true))(_.put("replaced_rows", _))
-    describe(command, keepingFiles)
-  }
-
-  private def describe(
-      command: LogicalPlan,
-      keepingFiles: ObjectNode => ObjectNode): Option[JsonNode] = command match {
+  def of(command: LogicalPlan, executed: Option[SparkPlan]): Option[JsonNode] = command match {
     case insert: InsertIntoHadoopFsRelationCommand =>
       val some = insert.staticPartitions.nonEmpty || Internals.overwritesDynamically(insert)
       val mode = if (insert.mode == SaveMode.Append) Append else if (some) Partitions else Whole
@@ -44,7 +35,7 @@ private[listener] object Writes {
       } yield encode(Some(SourceTable.idOf(table)), Nil, if (overwrites) mode else Append)
     case append: AppendData => named(append.table, Append)
     case overwrite: OverwriteByExpression => named(overwrite.table, scopeOf(overwrite.deleteExpr))
-    case replace: ReplaceData => named(replace.table, Partitions).map(keepingFiles)
+    case replace: ReplaceData => named(replace.table, Partitions).map(keepingFiles(executed))
     case write: V2WriteCommand => named(write.table, Partitions)
     case delete: DeleteFromTable => named(delete.table, scopeOf(delete.condition))
     case save: SaveIntoDataSourceCommand =>
@@ -60,7 +51,7 @@ private[listener] object Writes {
         val paths = Seq(leaf.relation).collect { case files: HadoopFsRelation =>
           files.location.rootPaths
         }
-        keepingFiles(
+        keepingFiles(executed)(
           encode(
             leaf.catalogTable.map(SourceTable.idOf),
             paths.flatten.map(_.toString),
@@ -71,6 +62,10 @@ private[listener] object Writes {
 
   private val DeltaCommands = Set("DeleteCommand", "UpdateCommand", "MergeIntoCommand")
     .map("org.apache.spark.sql.delta.commands." + _)
+
+  private def keepingFiles(executed: Option[SparkPlan])(write: ObjectNode): ObjectNode = executed
+    .flatMap(ReplacedFiles.rowsIn)
+    .foldLeft(write.put("keeps_files", true))(_.put("replaced_rows", _))
 
   private def scopeOf(condition: Expression): String =
     if (condition == Literal.TrueLiteral) Whole else Partitions
